@@ -1,0 +1,1 @@
+"""Hydra configs. Every default of the product stands here."""

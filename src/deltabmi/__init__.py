@@ -1,0 +1,20 @@
+"""From raw ECGs to ΔBMI and its hazard ratios. Names load on first use, to keep start-up quick."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from deltabmi.errors import DeltaBMIError
+from deltabmi.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from deltabmi.commands.python import build, load, load_cohort, run
+    from deltabmi.ecg.reading import read_ecg
+
+__all__ = ["DeltaBMIError", "__version__", "build", "load", "load_cohort", "read_ecg", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'deltabmi' has no attribute '{name}'")
+    home = "deltabmi.ecg.reading" if name == "read_ecg" else "deltabmi.commands.python"
+    return getattr(import_module(home), name)

@@ -1,0 +1,1 @@
+"""One module per research question: options in, Findings out."""

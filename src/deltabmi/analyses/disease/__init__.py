@@ -1,0 +1,1 @@
+"""What an exposure says about disease."""

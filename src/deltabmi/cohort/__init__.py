@@ -1,0 +1,1 @@
+"""Validated tables of people, visits and diagnoses."""

@@ -1,0 +1,88 @@
+"""The Cohort: where every source ends, and all that models and analyses know of the data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import pandas as pd
+
+from deltabmi.cohort.description import OutcomeSpec
+from deltabmi.cohort.problems import Problems
+from deltabmi.cohort.tables import column_key
+from deltabmi.errors import Unavailable, suggest
+from deltabmi.files import digest
+
+if TYPE_CHECKING:
+    from deltabmi.ecg.cache import Cache
+
+
+@dataclass(frozen=True)
+class Block:
+    """Features by visit_id. `gap_days` is block date minus visit date, where they were joined by date."""
+
+    features: pd.DataFrame
+    gap_days: pd.Series | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Validated tables. Treat them as read-only.
+
+    `visits` is in order of person and time, and always has visit_id, person_id, unit (the person, or their
+    group of relatives), fold and split. `people` is indexed by person_id.
+    """
+
+    name: str
+    root: Path  # the `ecg` column is relative to it
+    visits: pd.DataFrame
+    people: pd.DataFrame = field(default_factory=pd.DataFrame)
+    diagnoses: pd.DataFrame | None = None
+    blocks: Mapping[str, Block] = field(default_factory=dict)
+    genotypes: Path | None = None  # the common stem of a PLINK fileset
+    outcomes: Mapping[str, OutcomeSpec] = field(default_factory=dict)
+    problems: pd.DataFrame = field(default_factory=lambda: Problems().frame())
+    simulated: bool = False
+    note: str = ""
+
+    def ecg_paths(self, visits: pd.DataFrame) -> list[str]:
+        return [str(self.root / name) for name in visits["ecg"]]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes with any value in the tables, and not with the order of their rows or their place."""
+        tables = [self.visits, self.people, self.diagnoses, *(block.features for block in self.blocks.values())]
+        return digest([[fingerprint(table) for table in tables if table is not None], self.outcomes, self.note])
+
+
+class Source(Protocol):
+    def load(self, cache: "Cache") -> Cohort: ...
+
+
+def fingerprint(table: pd.DataFrame) -> str:
+    names = sorted(table.columns)
+    return digest([names, int(pd.util.hash_pandas_object(table[names]).to_numpy().sum()) if names else 0])
+
+
+def find_column(table: pd.DataFrame, name: str, purpose: str) -> str:
+    """The table's own spelling of a column that the user named in any letter case."""
+    if name in table:
+        return name
+    for column in table:
+        if column_key(column) == column_key(name):
+            return str(column)
+    raise Unavailable(
+        f"There is no column '{name}' for {purpose}. {suggest(name, table.columns)} "
+        "A column of another name can be mapped under `columns:` in cohort.yaml."
+    )
+
+
+def numeric_column(table: pd.DataFrame, name: str, purpose: str) -> str:
+    column = find_column(table, name, purpose)
+    if not pd.api.types.is_numeric_dtype(table[column]):
+        raise Unavailable(
+            f"Column '{column}' holds text, and {purpose} needs numbers. `deltabmi check` shows the first cell "
+            "that is no number; list such cells under `missing:` in cohort.yaml."
+        )
+    return column

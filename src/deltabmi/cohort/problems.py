@@ -1,0 +1,30 @@
+"""The list of rows that were left out and values that were emptied, each with its reason."""
+
+import pandas as pd
+
+COLUMNS = ["table", "row", "person_id", "reason", "detail"]
+
+
+class Problems:
+    def __init__(self) -> None:
+        self._parts: list[pd.DataFrame] = []
+
+    def add(self, table: str, rows: pd.DataFrame, reason: str) -> None:
+        """List `rows`, which are indexed by their row number in the file."""
+        if len(rows):
+            people = rows["person_id"].to_numpy() if "person_id" in rows else None
+            self._parts.append(
+                pd.DataFrame({"table": table, "row": rows.index, "person_id": people, "reason": reason, "detail": ""})
+            )
+
+    def drop(self, table: str, rows: pd.DataFrame, wrong: pd.Series, reason: str) -> pd.DataFrame:
+        """List the `wrong` rows and return the others."""
+        self.add(table, rows[wrong], reason)
+        return rows[~wrong].copy()
+
+    def frame(self) -> pd.DataFrame:
+        return pd.concat(self._parts, ignore_index=True) if self._parts else pd.DataFrame(columns=COLUMNS)
+
+
+def count_problems(problems: pd.DataFrame) -> pd.DataFrame:
+    return problems.groupby(["table", "reason"], sort=False).size().reset_index(name="n")

@@ -1,0 +1,1 @@
+"""Where cohorts come from. Each source has a load method that returns a Cohort."""

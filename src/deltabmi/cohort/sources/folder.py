@@ -1,0 +1,117 @@
+"""data=folder: a user's own tables, described by cohort.yaml where their names differ from ours."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+import pandas as pd
+
+from deltabmi.cohort.blocks import KEY_COLUMNS, carve_block, read_block
+from deltabmi.cohort.cohort import Block, Cohort
+from deltabmi.cohort.columns import Columns
+from deltabmi.cohort.description import BlockSpec, Description, Spelling, TableSpec, read_description
+from deltabmi.cohort.history import DIAGNOSES_COLUMNS, PEOPLE_COLUMNS, read_diagnoses, read_people
+from deltabmi.cohort.problems import Problems
+from deltabmi.cohort.tables import read_table, table_stem
+from deltabmi.cohort.visits import STANDARD_COLUMNS, TEXT_COLUMNS, arrange_visits, read_visits
+from deltabmi.ecg.cache import Cache
+from deltabmi.errors import DeltaBMIError
+from deltabmi.options import Seed
+
+
+@dataclass(frozen=True)
+class Folder:
+    root: str
+    config: str | None
+    split_seed: Seed
+
+    def load(self, cache: Cache) -> Cohort:
+        root = Path(self.root).expanduser().absolute()
+        if not root.is_dir():
+            raise DeltaBMIError(f"{root} is not a folder. Set data.root to the folder that holds visits.csv.")
+        if self.config and not Path(self.config).expanduser().is_file():
+            raise DeltaBMIError(f"{self.config} does not exist. Set data.config to a cohort.yaml file.")
+        config = Path(self.config).expanduser() if self.config else next(iter(sorted(root.glob("[Cc]ohort.y*ml"))), None)
+        return _Reader(root, read_description(config) if config else Description()).cohort(self.split_seed)
+
+
+class _Reader:
+    def __init__(self, root: Path, description: Description) -> None:
+        self.root, self.description, self.problems = root, description, Problems()
+
+    def cohort(self, split_seed: int) -> Cohort:
+        described = self.description
+        columns = self._open("visits", described.visits, STANDARD_COLUMNS, (*TEXT_COLUMNS, *PEOPLE_COLUMNS))
+        if columns is None:
+            raise DeltaBMIError(
+                f"{self.root} has no visits.csv. Name your table in cohort.yaml, as in `visits: {{file: exams.xlsx}}`."
+            )
+        visits = read_visits(columns, described.visits, self.problems)
+        people = self._people(columns, visits["person_id"])
+        visits = arrange_visits(visits.drop(columns=list(PEOPLE_COLUMNS[1:]), errors="ignore"), people, split_seed)
+
+        diagnoses = None
+        if coded := self._open("diagnoses", described.diagnoses, DIAGNOSES_COLUMNS, DIAGNOSES_COLUMNS):
+            diagnoses = read_diagnoses(coded, described.diagnoses, visits["person_id"], self.problems)
+        return Cohort(
+            name=described.name,
+            root=self.root,
+            visits=visits,
+            people=people,
+            diagnoses=diagnoses,
+            blocks=self._blocks(visits),
+            genotypes=self._genotypes(),
+            outcomes=described.outcomes,
+            problems=self.problems.frame(),
+            simulated=described.simulated,
+            note=described.note,
+        )
+
+    def _people(self, visits: Columns, known: pd.Series) -> pd.DataFrame:
+        """From the people table, and from the visits table for any column that only it has."""
+        people = read_people(visits, known, Problems())
+        if own := self._open("people", self.description.people, PEOPLE_COLUMNS, PEOPLE_COLUMNS):
+            listed = read_people(own, known, self.problems)
+            people = people.drop(columns=listed.columns, errors="ignore").join(listed)
+        return people
+
+    def _blocks(self, visits: pd.DataFrame) -> dict[str, Block]:
+        folder = self.root / "blocks"
+        found = {stem: BlockSpec() for path in sorted(folder.glob("*")) if (stem := table_stem(path))}
+        blocks = {}
+        for name, spec in (found | self.description.blocks).items():
+            columns = self._open(name, spec, KEY_COLUMNS, KEY_COLUMNS, folder, keys=("person_id", "visit_id"))
+            blocks[name] = (
+                read_block(name, columns, spec, visits, self.problems) if columns else carve_block(name, spec, visits)
+            )
+        return blocks
+
+    def _genotypes(self) -> Path | None:
+        stem = self.root / (self.description.genotypes or "genotypes").removesuffix(".bed")
+        absent = [suffix for suffix in (".bed", ".bim", ".fam") if not Path(f"{stem}{suffix}").is_file()]
+        if len(absent) == 3 and not self.description.genotypes:
+            return None
+        if absent:
+            raise DeltaBMIError(f"{stem}{absent[0]} does not exist. Genotypes need a .bed, a .bim and a .fam file.")
+        return stem
+
+    def _open(
+        self,
+        name: str,
+        spec: TableSpec,
+        standard: Collection[str],
+        text: Collection[str],
+        folder: Path | None = None,
+        keys: tuple[str, ...] = ("person_id",),
+    ) -> Columns | None:
+        folder = folder or self.root
+        found = [path for path in sorted(folder.glob("*")) if (table_stem(path) or "").lower() == name.lower()]
+        if len(found) > 1 and not spec.file:
+            raise DeltaBMIError(f"{folder} has both {found[0].name} and {found[1].name}. Name one with `file:` in cohort.yaml.")
+        if not found and not spec.file:
+            return None
+        path = self.root / Path(spec.file.replace("\\", "/")).expanduser() if spec.file else found[0]
+        inherited = {f.name: getattr(spec, f.name) or getattr(self.description, f.name) for f in fields(Spelling)}
+        spec = replace(spec, **inherited)
+        raw = read_table(path, spec, [spec.columns.get(key, key) for key in keys], [spec.columns.get(c, c) for c in text])
+        return Columns(raw, spec, {*standard, *text})

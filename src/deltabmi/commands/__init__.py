@@ -1,0 +1,1 @@
+"""One module per command, each a plain function of a composed config."""

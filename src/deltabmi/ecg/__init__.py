@@ -1,0 +1,1 @@
+"""Reading, preprocessing and caching ECG signals."""

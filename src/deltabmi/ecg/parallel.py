@@ -1,0 +1,49 @@
+"""Preprocesses many files on all cores, in order and in constant memory."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from itertools import islice
+from pathlib import Path
+
+from tqdm import tqdm
+
+from deltabmi.ecg.preprocessing import Prepared, Preprocessing, prepare_files
+
+FILES_PER_CHUNK = 64
+WORTH_A_POOL = 500  # fewer files are read before a worker has finished its imports
+BYTES_AHEAD = 64 * 2**20
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def prepare_in_chunks(
+    paths: Sequence[Path], settings: Preprocessing, workers: int | None
+) -> Iterator[list[Prepared]]:
+    """Workers start at this call, not at the first chunk, so the caller can load a model meanwhile."""
+    chunks = (paths[start : start + FILES_PER_CHUNK] for start in range(0, len(paths), FILES_PER_CHUNK))
+    if len(paths) < WORTH_A_POOL or workers == 1:
+        return _with_progress((prepare_files(chunk, settings) for chunk in chunks), len(paths))
+
+    import loky
+
+    workers = workers or loky.cpu_count()
+    pool = loky.ProcessPoolExecutor(workers, env=ONE_THREAD)
+    ahead = max(2 * workers, BYTES_AHEAD // (2 * FILES_PER_CHUNK * settings.shape[0] * settings.shape[1]))
+    pending: deque[Future] = deque(pool.submit(prepare_files, chunk, settings) for chunk in islice(chunks, ahead))
+
+    def in_order() -> Iterator[list[Prepared]]:
+        try:
+            while pending:
+                pending.extend(pool.submit(prepare_files, chunk, settings) for chunk in islice(chunks, 1))
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(kill_workers=True)
+
+    return _with_progress(in_order(), len(paths))
+
+
+def _with_progress(chunks: Iterator[list[Prepared]], total: int) -> Iterator[list[Prepared]]:
+    with tqdm(total=total, desc="Reading ECGs", unit=" ECGs", disable=None, delay=1, leave=False) as bar:
+        for chunk in chunks:
+            yield chunk
+            bar.update(len(chunk))

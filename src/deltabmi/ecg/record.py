@@ -1,0 +1,45 @@
+"""One ECG in millivolts, with its leads known by name."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from deltabmi.errors import EcgError
+
+# Each limb lead as a sum of leads I and II. Any two of them give the other four.
+LIMB_LEADS = {"I": (1, 0), "II": (0, 1), "III": (-1, 1), "aVR": (-0.5, -0.5), "aVL": (1, -0.5), "aVF": (-0.5, 1)}
+STANDARD_LEADS = (*LIMB_LEADS, "V1", "V2", "V3", "V4", "V5", "V6")
+
+
+@cache
+def lead_name(label: str) -> str:
+    """The standard spelling of a label such as "avr" or "Lead II"; any other label is kept."""
+    bare = re.sub(r"^(mdc|ecg|lead|[\s_-])+", "", label.strip().lower())
+    return next((lead for lead in STANDARD_LEADS if lead.lower() == bare), label)
+
+
+@dataclass(frozen=True)
+class Ecg:
+    signal: np.ndarray  # leads × samples, mV, NaN in gaps
+    fs: float
+    leads: tuple[str, ...]
+    files: tuple[Path, ...] = ()
+
+    def select(self, leads: Sequence[str]) -> np.ndarray:
+        """The named leads in the order asked. A missing limb lead is derived from two others."""
+        return np.stack([self._lead(lead) for lead in leads])
+
+    def _lead(self, lead: str) -> np.ndarray:
+        if self.leads.count(lead) > 1:
+            raise EcgError(f"two channels are named {lead}")
+        if lead in self.leads:
+            return self.signal[self.leads.index(lead)]
+        known = [name for name in LIMB_LEADS if name in self.leads][:2]
+        if lead not in LIMB_LEADS or len(known) < 2:
+            raise EcgError(f"lead {lead} is missing", f"found {', '.join(self.leads) or 'no lead'}")
+        weights = np.linalg.solve(np.array([LIMB_LEADS[name] for name in known]).T, LIMB_LEADS[lead])
+        return (weights @ self.select(known)).astype(self.signal.dtype)

@@ -1,0 +1,83 @@
+"""Writes that leave a file or folder whole or not at all."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from deltabmi.errors import DeltaBMIError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """Yield a hidden sibling to write as a file or folder; it takes the place of `path` on success."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{os.getpid()}-{path.name}")
+    remove(partial)
+    try:
+        yield partial
+        if partial.is_dir() and path.is_dir():
+            # A rename cannot replace a folder, and deleting in place could be cut short halfway.
+            old = path.rename(partial.with_name(f"{partial.name}-old"))
+            partial.rename(path)
+            remove(old)
+        else:
+            partial.replace(path)
+    finally:
+        remove(partial)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def require_empty(folder: Path) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise DeltaBMIError(f"{folder} exists and is not an empty folder. Give a new one with out=DIR.")
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole(path) as partial:
+        partial.write_text(text, encoding="utf-8")
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(path.read_text(encoding="utf-8"))
+    except ValueError as error:
+        raise DeltaBMIError(f"{path} is damaged ({error}). Restore it from a copy.") from None
+
+
+def write_csv(path: Path, table: "pd.DataFrame") -> None:
+    """Write a table so that a spreadsheet shows its text as text and runs no formula."""
+    safe = table.rename(columns=_as_text)
+    for column in safe.select_dtypes(exclude=["number", "bool", "datetime"]):
+        safe[column] = safe[column].map(_as_text)
+    with whole(path) as partial:
+        safe.to_csv(partial, index=False, encoding="utf-8")
+
+
+def _as_text(cell: Any) -> Any:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
+
+
+def digest(content: Any) -> str:
+    """A short fingerprint of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Models behind one interface: prepare, fit, score, save, load."""

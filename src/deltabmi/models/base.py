@@ -1,0 +1,121 @@
+"""The interface that every model has, and how a model is saved and found again."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from deltabmi.ecg.cache import Cache
+from deltabmi.errors import DeltaBMIError
+from deltabmi.files import digest, read_json, whole, write_json
+from deltabmi.options import Count, Positive, parse
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from deltabmi.cohort.cohort import Cohort
+
+PACKAGE = "deltabmi.models."
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """The hardware to compute on, and for how long."""
+
+    device: Literal["auto", "cpu", "cuda", "mps"]
+    precision: Literal["auto", "bf16", "float32"]
+    threads: Count | None
+    max_minutes: Positive | None
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The visits that a model can read, and those it cannot."""
+
+    visits: "pd.DataFrame"  # cohort columns, `measured`, and `content`: a fingerprint of what the model reads
+    left_out: "pd.DataFrame"  # as Cohort.problems
+    data: Any  # the model's own handle on their features
+
+    @property
+    def fingerprint(self) -> str:
+        """Changes when anything that a score depends on does; not when the cohort gains a column."""
+        identity = self.visits[["visit_id", "person_id", "split", "measured", "content"]]
+        return digest(identity.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+
+
+@dataclass(frozen=True)
+class Job:
+    """What a fit needs besides its data."""
+
+    seed: int
+    trainer: Trainer
+    workspace: Path  # a fit that was killed resumes from what it left here
+    on_epoch: Callable[[Mapping[str, float]], None] = lambda metrics: None
+
+
+class Model(ABC):
+    """A subclass is a dataclass of options. `fit` adds the learned state, which `save` writes."""
+
+    target: str
+
+    @abstractmethod
+    def prepare(self, cohort: "Cohort", target: str, cache: Cache) -> Inputs: ...
+
+    @abstractmethod
+    def fit(self, inputs: Inputs, target: str, job: Job) -> "pd.DataFrame":
+        """Learn from the training people, choose on the validation people, and return the learning curve."""
+
+    @abstractmethod
+    def score(self, inputs: Inputs, trainer: Trainer) -> "pd.DataFrame":
+        """One row per visit; `held_out` marks those that analyses may use."""
+
+    @abstractmethod
+    def score_external(self, inputs: Inputs, trainer: Trainer) -> "pd.DataFrame":
+        """As `score`, for a cohort that the model has not seen."""
+
+    @abstractmethod
+    def validation_metrics(self, scores: "pd.DataFrame") -> dict[str, float]: ...
+
+    @abstractmethod
+    def predict(self, paths: Sequence[Path], trainer: Trainer, workers: int | None) -> Iterator["pd.DataFrame"]:
+        """Rows for new files, in order and a chunk at a time."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The methods paragraph."""
+
+    @abstractmethod
+    def write_state(self, folder: Path) -> None: ...
+
+    @abstractmethod
+    def read_state(self, folder: Path) -> None: ...
+
+    def save(self, folder: Path) -> None:
+        kind = f"{type(self).__module__.removeprefix(PACKAGE)}.{type(self).__name__}"
+        with whole(folder) as partial:
+            write_json(partial / "model.json", {"kind": kind, "target": self.target, "options": asdict(self)})  # type: ignore[call-overload]
+            self.write_state(partial)
+
+    @staticmethod
+    def load(folder: Path) -> "Model":
+        """Rebuild a saved model. The folder chooses among this package's models and can name nothing else."""
+        path = folder / "model.json"
+        stored = read_json(path)
+        model = parse(_model_class(str(stored.get("kind")), path), stored.get("options"), f"{path}: ")
+        model.target = str(stored.get("target"))
+        model.read_state(folder)
+        return model
+
+
+def _model_class(kind: str, path: Path) -> type[Model]:
+    module, _, name = kind.rpartition(".")
+    try:
+        found = getattr(import_module(PACKAGE + module), name) if re.fullmatch(r"(\w+\.)+\w+", kind) else None
+    except (ModuleNotFoundError, AttributeError):
+        found = None
+    if not (isinstance(found, type) and issubclass(found, Model)):
+        raise DeltaBMIError(f"{path} holds a model of the kind '{kind}', which this version lacks. Upgrade deltabmi.")
+    return found

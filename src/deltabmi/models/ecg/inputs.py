@@ -1,0 +1,40 @@
+"""Which of a cohort's visits an ECG model can read."""
+
+import numpy as np
+import pandas as pd
+
+from deltabmi.cohort.cohort import Cohort, find_column, numeric_column
+from deltabmi.cohort.problems import COLUMNS
+from deltabmi.ecg.cache import Cache
+from deltabmi.ecg.preprocessing import Preprocessing
+from deltabmi.errors import Unavailable
+from deltabmi.models.base import Inputs
+
+
+def ecg_inputs(cohort: Cohort, target: str, settings: Preprocessing, cache: Cache) -> Inputs:
+    """Visits with a usable recording, and its `cache_row`. One recording never counts twice."""
+    find_column(cohort.visits, "ecg", "the ECG files")
+    measured = cohort.visits[numeric_column(cohort.visits, target, "the target")]
+    visits = cohort.visits.assign(measured=measured, reason="", detail="", content="", cache_row=-1)
+    recorded = visits.index[visits["ecg"].notna()]
+    if recorded.empty:
+        raise Unavailable("No visit names a file in its 'ecg' column.")
+
+    signals = cache.signals(cohort.ecg_paths(visits.loc[recorded]), settings)
+    visits.loc[recorded, "cache_row"] = signals.rows
+    visits.loc[recorded, "content"] = signals.waveforms.astype(str)
+    visits.loc[visits["ecg"].isna(), "reason"] = "no ECG file named"
+    if signals.problems:
+        visits.loc[recorded[list(signals.problems)], ["reason", "detail"]] = np.array(list(signals.problems.values()))
+
+    # Under two people, nobody can say whose it is, and it could sit in two splits.
+    read = visits[visits["reason"] == ""]
+    shared = read.groupby("content")["person_id"].transform("nunique") > 1
+    repeated = read.sort_values("measured", key=pd.isna, kind="stable")["content"].duplicated()
+    visits.loc[repeated.index[repeated], "reason"] = "the same recording as another visit"
+    visits.loc[read.index[shared], "reason"] = "the same recording under two people"
+
+    usable = visits["reason"] == ""
+    unusable = visits[~usable]
+    left_out = unusable.assign(table="ECGs", row=unusable["visit_id"], reason="left out: " + unusable["reason"])
+    return Inputs(visits[usable].drop(columns=["reason", "detail"]), left_out[COLUMNS], signals)

@@ -1,0 +1,35 @@
+"""Runs trained networks, without Lightning."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+
+from deltabmi.errors import DeltaBMIError
+from deltabmi.models.base import Trainer
+from deltabmi.models.ecg.batches import batch_size_for
+from deltabmi.models.ecg.ensemble import Ensemble
+from deltabmi.models.ecg.network import ResNet
+from deltabmi.models.hardware import choose_hardware
+
+
+class Predictor:
+    def __init__(self, ensemble: Ensemble, weights: Mapping[str, np.ndarray], trainer: Trainer) -> None:
+        try:
+            ensemble.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
+        except RuntimeError:
+            raise DeltaBMIError("The run's weights do not fit its model/model.json. Restore both from a copy.") from None
+        self.hardware = choose_hardware(trainer)
+        for network in ensemble.networks:
+            assert isinstance(network, ResNet)
+            network.fold_batch_norms()
+        self.ensemble = ensemble.to(self.hardware.device)
+
+    def __call__(self, signals: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Predictions for `rows` of recordings × leads × samples."""
+        predicted, size = np.empty(len(rows)), batch_size_for(signals.shape[-1])
+        with torch.inference_mode(), self.hardware.autocast():
+            for start in range(0, len(rows), size):
+                batch = torch.from_numpy(signals[rows[start : start + size]]).to(self.hardware.device)
+                predicted[start : start + size] = self.ensemble(batch).cpu().numpy()
+        return predicted

@@ -1,0 +1,65 @@
+"""The Lightning module of the ResNet: loss, augmentation, optimiser and schedule."""
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from deltabmi.models.ecg.ensemble import Ensemble, pad_to
+from deltabmi.models.lightning import Module
+from deltabmi.stats.accuracy import accuracy
+
+if TYPE_CHECKING:
+    from deltabmi.models.ecg.resnet import ResNetRegressor
+
+WARM_UP = 0.1
+PLATEAU_EPOCHS = 7
+
+
+class Regression(Module):
+    def __init__(self, ensemble: Ensemble, options: "ResNetRegressor", steps: int) -> None:
+        super().__init__()
+        self.ensemble, self.options, self.steps = ensemble, options, steps
+        self.validated: list[Tensor] = []
+
+    def training_step(self, batch: tuple[Tensor, Tensor], _: int) -> Tensor:
+        crops, targets = pad_to(batch[0], self.ensemble.window).float(), batch[1]
+        if self.options.lead_dropout and crops.shape[2] > 1:
+            crops = crops * (torch.rand(*crops.shape[:3], 1, device=self.device) >= self.options.lead_dropout)
+        outputs = torch.stack([network(own) for network, own in zip(self.ensemble.networks, crops, strict=True)])
+        targets = (targets - self.ensemble.mean) / self.ensemble.scale
+        errors = (outputs - targets.nan_to_num()) * targets.isfinite()
+        if self.options.loss == "huber":
+            losses = 2 * functional.huber_loss(errors, torch.zeros_like(errors), reduction="none")
+        else:
+            losses = errors.square()
+        per_target = losses.mean((0, 1))
+        return per_target[0] + self.options.side_weight * per_target[1:].sum()
+
+    def validation_step(self, batch: tuple[Tensor, Tensor], _: int) -> None:
+        self.validated.append(torch.stack([self.ensemble(batch[0]), batch[1][:, 0]]).cpu())
+
+    def on_validation_epoch_end(self) -> None:
+        predicted, measured = torch.cat(self.validated, dim=1).double().numpy()
+        self.validated.clear()
+        loss = float(((predicted - measured) ** 2).mean()) / self.ensemble.scale[0].item() ** 2
+        metrics = accuracy(predicted, measured)
+        self.epoch_metrics = {"val/loss": loss, "val/r2": metrics["r2"], "val/mae": metrics["mae"]}
+        self.log("val/loss", loss)
+
+    def configure_optimizers(self) -> Any:
+        options = self.options
+        optimizer = torch.optim.AdamW(
+            self.parameters(), options.learning_rate, weight_decay=options.weight_decay, fused=True
+        )
+        if options.schedule == "plateau":
+            # torch lowers the rate on the first epoch after `patience` bad ones.
+            plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, factor=0.1, patience=PLATEAU_EPOCHS - 1)
+            return {"optimizer": optimizer, "lr_scheduler": {"scheduler": plateau, "monitor": "val/loss"}}
+
+        def one_cycle(step: int) -> float:
+            return min(1.0, (step + 1) / (WARM_UP * self.steps), (1 - step / self.steps) / (1 - WARM_UP))
+
+        cycle = torch.optim.lr_scheduler.LambdaLR(optimizer, one_cycle)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cycle, "interval": "step"}}

@@ -1,0 +1,200 @@
+"""model=resnet and model=resnet_paper: one regressor under two configs. torch loads on first use."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pandas as pd
+
+from deltabmi.ecg.cache import Cache
+from deltabmi.ecg.parallel import prepare_in_chunks
+from deltabmi.ecg.preprocessing import SECONDS, Prepared, Preprocessing
+from deltabmi.ecg.record import STANDARD_LEADS, lead_name
+from deltabmi.errors import DeltaBMIError, Unavailable, suggest
+from deltabmi.models.base import Inputs, Job, Trainer
+from deltabmi.models.regressor import Regressor
+from deltabmi.options import Count, NonNegative, Positive, Probability
+
+if TYPE_CHECKING:
+    from deltabmi.cohort.cohort import Cohort
+    from deltabmi.models.ecg.ensemble import Ensemble
+
+MIN_PEOPLE = {"train": 20, "val": 5}
+WHITENING_SAMPLES = 1_000_000
+
+
+@dataclass
+class ResNetRegressor(Regressor):
+    """The options are explained in configs/model/resnet.yaml."""
+
+    leads: tuple[str, ...]
+    rate: Count
+    band_hz: tuple[Positive, Positive]
+    mains_hz: tuple[Positive, ...]
+    window_seconds: Positive
+    windows: Count
+    members: Count
+    width: Positive
+    depth: Count
+    channels: tuple[Count, ...]
+    strides: tuple[Count, ...]
+    kernel: Count
+    stem_kernel: Count
+    stem_rate: Count
+    stride_first: bool
+    compand: bool
+    head: Literal["mean", "flatten"]
+    dropout: Probability
+    lead_dropout: Probability
+    side_targets: tuple[str, ...]
+    side_weight: NonNegative
+    loss: Literal["mse", "huber"]
+    schedule: Literal["one_cycle", "plateau"]
+    learning_rate: Positive
+    weight_decay: NonNegative
+    batch_size: Count
+    passes: Count
+    epochs: Count
+    patience: Count
+
+    def __post_init__(self) -> None:
+        self.leads = tuple(dict.fromkeys(map(lead_name, self.leads)))
+        for lead in self.leads or ("",):
+            if lead not in STANDARD_LEADS:
+                raise DeltaBMIError(f"model.leads has '{lead}', which is no lead. {suggest(lead, STANDARD_LEADS)}")
+        if not self.channels or len(self.channels) != len(self.strides):
+            raise DeltaBMIError("model.channels and model.strides need one entry each for every stage.")
+        if not (self.kernel % 2 and self.stem_kernel % 2):
+            raise DeltaBMIError("model.kernel and model.stem_kernel must be odd.")
+        if not self.band_hz[0] < min(self.band_hz[1], 50):
+            raise DeltaBMIError("model.band_hz is [low, high] in Hz, with low under high and under 50.")
+        self._weights: dict[str, np.ndarray] = {}
+
+    @property
+    def preprocessing(self) -> Preprocessing:
+        return Preprocessing(self.leads, self.rate, self.band_hz, self.mains_hz)
+
+    def build(self) -> "Ensemble":
+        """The untrained networks."""
+        from deltabmi.models.ecg.ensemble import Ensemble
+        from deltabmi.models.ecg.network import ResNet
+
+        stem_stride = max(1, round(self.rate / self.stem_rate))
+        step = stem_stride * math.prod(self.strides)
+        window, outputs = step * max(2, round(self.window_seconds * self.rate / step)), 1 + len(self.side_targets)
+        networks = (
+            ResNet(
+                len(self.leads),
+                window,
+                outputs,
+                blocks=[
+                    (max(1, round(channels * self.width)), 1 if repeat else stride)
+                    for channels, stride in zip(self.channels, self.strides, strict=True)
+                    for repeat in range(self.depth)
+                ],
+                kernel=self.kernel,
+                stem=(self.stem_kernel * stem_stride, stem_stride),
+                stride_first=self.stride_first,
+                dropout=self.dropout,
+                compand=self.compand,
+                head=self.head,
+            )
+            for _ in range(self.members)
+        )
+        return Ensemble(networks, outputs, window, math.ceil(self.windows / self.members))
+
+    def prepare(self, cohort: "Cohort", target: str, cache: Cache) -> Inputs:
+        from deltabmi.models.ecg.inputs import ecg_inputs
+
+        return ecg_inputs(cohort, target, self.preprocessing, cache)
+
+    def learn(self, inputs: Inputs, job: Job) -> pd.DataFrame:
+        train, val = (_labelled(inputs.visits, split, self.target) for split in ("train", "val"))
+
+        import torch
+
+        from deltabmi.models.ecg.batches import Crops, Recordings
+        from deltabmi.models.ecg.regression import Regression
+        from deltabmi.models.lightning import fit_module
+
+        torch.manual_seed(job.seed)
+        ensemble, signals = self.build(), inputs.data
+        rows, targets = train["cache_row"].to_numpy(), self._targets(train)
+        spread = max(1, len(rows) * SECONDS * self.rate // WHITENING_SAMPLES)
+        ensemble.fit_scales(torch.from_numpy(signals.open()[rows[::spread]]), torch.from_numpy(targets))
+        crops = Crops(signals, rows, targets, ensemble.window, self.members, self.passes, self.batch_size, job.seed)
+        recordings = Recordings(signals, val["cache_row"].to_numpy(), self._targets(val))
+        module = Regression(ensemble, self, self.epochs * len(crops))
+        curve = fit_module(module, crops, recordings, self.epochs, self.patience, job)
+        self._weights = {name: value.cpu().contiguous().numpy() for name, value in ensemble.state_dict().items()}
+        return curve
+
+    def estimate(self, inputs: Inputs, visits: pd.DataFrame, trainer: Trainer) -> np.ndarray:
+        from deltabmi.models.ecg.predictor import Predictor
+
+        return Predictor(self.build(), self._weights, trainer)(inputs.data.open(), visits["cache_row"].to_numpy())
+
+    def predict(self, paths: Sequence[Path], trainer: Trainer, workers: int | None) -> Iterator[pd.DataFrame]:
+        chunks = prepare_in_chunks(paths, self.preprocessing, workers)  # they are read while torch loads
+
+        from deltabmi.models.ecg.predictor import Predictor
+
+        predictor = Predictor(self.build(), self._weights, trainer)
+
+        def rows(chunk: list[Prepared]) -> pd.DataFrame:
+            predicted = np.full(len(chunk), np.nan)
+            if signals := [ecg.signal for ecg in chunk if ecg.signal is not None]:
+                predicted[[ecg.signal is not None for ecg in chunk]] = predictor(np.stack(signals), np.arange(len(signals)))
+            return pd.DataFrame({**self.with_interval(predicted), "problem": [ecg.problem for ecg in chunk]})
+
+        return map(rows, chunks)
+
+    def describe(self) -> str:
+        size = sum(value.size for name, value in self._weights.items() if name.endswith((".weight", ".bias")))
+        networks = "A residual network" if self.members == 1 else f"An ensemble of {self.members} residual networks"
+        notches = f", notch-filtered at {' and '.join(f'{hz:g}' for hz in self.mains_hz)} Hz" if self.mains_hz else ""
+        return (
+            f"Leads {', '.join(self.leads)} were band-pass filtered at {self.band_hz[0]:g}–{self.band_hz[1]:g} Hz"
+            f"{notches} (zero phase; each where below the Nyquist frequency), resampled to {self.rate} Hz and kept "
+            f"in millivolts. {networks} ({len(self.channels) * self.depth} blocks; {size:,} weights in all) read "
+            f"{self.window_seconds:g} s windows, and was trained with AdamW (learning rate {self.learning_rate:g}, "
+            f"{self.schedule.replace('_', '-')} schedule, batches of {self.batch_size}) on the "
+            f"{'Huber' if self.loss == 'huber' else 'squared-error'} loss. The weights of the best validation "
+            "epoch were kept."
+        )
+
+    def write_state(self, folder: Path) -> None:
+        from safetensors.numpy import save
+
+        super().write_state(folder)
+        (folder / "weights.safetensors").write_bytes(save(self._weights))
+
+    def read_state(self, folder: Path) -> None:
+        from safetensors import SafetensorError
+        from safetensors.numpy import load_file
+
+        super().read_state(folder)
+        try:
+            self._weights = load_file(folder / "weights.safetensors")
+        except SafetensorError as error:
+            raise DeltaBMIError(f"{folder / 'weights.safetensors'} is damaged ({error}). Restore it from a copy.") from None
+
+    def _targets(self, visits: pd.DataFrame) -> np.ndarray:
+        """The target, then the side targets; one that the cohort lacks is missing throughout and teaches nothing."""
+        sides = visits.reindex(columns=list(self.side_targets))
+        if "sex" in sides:
+            sides["sex"] = sides["sex"].map({"female": 0.0, "male": 1.0})
+        return np.column_stack([visits["measured"], sides.apply(pd.to_numeric, errors="coerce")]).astype(np.float32)
+
+
+def _labelled(visits: pd.DataFrame, split: str, target: str) -> pd.DataFrame:
+    chosen = visits[(visits["split"] == split) & visits["measured"].notna()]
+    if chosen["person_id"].nunique() < MIN_PEOPLE[split] or chosen["measured"].nunique() < 2:
+        raise Unavailable(
+            f"Training needs at least {MIN_PEOPLE[split]} people in the '{split}' split with a usable ECG and "
+            f"differing values of {target}. `deltabmi check` shows what the cohort has."
+        )
+    return chosen

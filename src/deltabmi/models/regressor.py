@@ -1,0 +1,100 @@
+"""What all regressors share: the correction that gives `delta`, and the prediction interval."""
+
+import logging
+from abc import abstractmethod
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from deltabmi.files import read_json, write_json
+from deltabmi.models.base import Inputs, Job, Model, Trainer
+from deltabmi.options import parse
+from deltabmi.stats.accuracy import accuracy
+from deltabmi.stats.calibration import Calibration, calibrate
+
+log = logging.getLogger(__name__)
+
+MIN_EXTERNAL_CALIBRATION = 500
+IDENTITY = ["visit_id", "person_id", "split", "fold", "content", "measured"]
+
+
+class Regressor(Model):
+    calibration: Calibration
+
+    @abstractmethod
+    def learn(self, inputs: Inputs, job: Job) -> pd.DataFrame:
+        """Fit the predictor itself, and return its learning curve."""
+
+    @abstractmethod
+    def estimate(self, inputs: Inputs, visits: pd.DataFrame, trainer: Trainer) -> np.ndarray:
+        """The uncorrected prediction for some of the visits of `inputs`."""
+
+    def fit(self, inputs: Inputs, target: str, job: Job) -> pd.DataFrame:
+        self.target = target
+        curve = self.learn(inputs, job)
+        validation = inputs.visits[inputs.visits["split"] == "val"]
+        self.calibration = _calibrate(validation.assign(predicted=self.estimate(inputs, validation, job.trainer)))
+        if self.calibration.reason:
+            log.warning("This model gives no delta: %s.", self.calibration.reason)
+        return curve
+
+    def score(self, inputs: Inputs, trainer: Trainer) -> pd.DataFrame:
+        scores = self._uncorrected(inputs, trainer)
+        scores["held_out"] = scores["split"] == "test"
+        _correct(scores, scores["held_out"], self.calibration)
+        return scores
+
+    def score_external(self, inputs: Inputs, trainer: Trainer) -> pd.DataFrame:
+        """Refit the correction on one fold of ten, or, if that is too few, for each fold on the others."""
+        scores = self._uncorrected(inputs, trainer)
+        tenth = scores["fold"] == scores["fold"].min()
+        if len(_first_visits(scores[tenth])) >= MIN_EXTERNAL_CALIBRATION:
+            scores["split"], scores["held_out"] = np.where(tenth, "val", "test"), ~tenth
+            _correct(scores, ~tenth, _calibrate(scores[tenth]))
+            return scores
+
+        scores["split"], scores["held_out"] = "test", True
+        by_fold = {fold: _calibrate(scores[scores["fold"] != fold]) for fold in scores["fold"].unique()}
+        failed = next((calibration for calibration in by_fold.values() if calibration.reason), None)
+        for fold, calibration in by_fold.items():
+            _correct(scores, scores["fold"] == fold, failed or calibration)
+        return scores
+
+    def validation_metrics(self, scores: pd.DataFrame) -> dict[str, float]:
+        validation = scores[scores["split"] == "val"].dropna(subset="measured")
+        metrics = accuracy(validation["predicted"].to_numpy(), validation["measured"].to_numpy())
+        return {f"val/{name}": value for name, value in metrics.items()}
+
+    def with_interval(self, predicted: np.ndarray) -> dict[str, np.ndarray]:
+        half_width = np.nan if self.calibration.half_width is None else self.calibration.half_width
+        return {"predicted": predicted, "lower": predicted - half_width, "upper": predicted + half_width}
+
+    def write_state(self, folder: Path) -> None:
+        write_json(folder / "calibration.json", asdict(self.calibration))
+
+    def read_state(self, folder: Path) -> None:
+        path = folder / "calibration.json"
+        self.calibration = parse(Calibration, read_json(path), f"{path}: ")
+
+    def _uncorrected(self, inputs: Inputs, trainer: Trainer) -> pd.DataFrame:
+        predicted = self.estimate(inputs, inputs.visits, trainer)
+        return inputs.visits[IDENTITY].assign(**self.with_interval(predicted)).reset_index(drop=True)
+
+
+def _first_visits(scores: pd.DataFrame) -> pd.DataFrame:
+    """One visit each, so that people who are examined often do not weigh more."""
+    return scores.dropna(subset="measured").drop_duplicates("person_id")
+
+
+def _calibrate(scores: pd.DataFrame) -> Calibration:
+    first = _first_visits(scores)
+    return calibrate(first["predicted"].to_numpy(), first["measured"].to_numpy())
+
+
+def _correct(scores: pd.DataFrame, rows: pd.Series, calibration: Calibration) -> None:
+    predicted, measured = scores.loc[rows, "predicted"], scores.loc[rows, "measured"]
+    scores.loc[rows, "delta"] = calibration.delta(predicted.to_numpy(), measured.to_numpy())
+    scores.loc[rows, "delta_percent"] = 100 * (predicted - measured) / measured.where(measured != 0)
+    scores.loc[rows, "delta_problem"] = calibration.reason

@@ -1,0 +1,1 @@
+"""Run folders and what is published from them: findings, the report and W&B."""

@@ -1,0 +1,73 @@
+"""Accuracy of predictions, with intervals from a bootstrap over people."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+LEVELS = (2.5, 97.5)
+CELLS_PER_BLOCK = 4_000_000
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    low: float
+    high: float
+
+    def columns(self, name: str) -> dict[str, float]:
+        return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
+
+
+def accuracy(predicted: np.ndarray, measured: np.ndarray) -> dict[str, float]:
+    """Pearson r, R² = 1 − SSE/SST, mean absolute error, and bias (mean of predicted − measured)."""
+    return {name: float(value) for name, value in _from_sums(_terms(predicted, measured).sum(axis=0)).items()}
+
+
+def bootstrap_accuracy(
+    predicted: np.ndarray, measured: np.ndarray, units: np.ndarray, draws: int, seed: int
+) -> dict[str, Estimate]:
+    """As `accuracy`, with 95% percentile intervals. All rows of one unit are drawn together."""
+    resampled = _from_sums(bootstrap_sums(_terms(predicted, measured), units, draws, seed))
+    return {name: _with_interval(value, resampled[name]) for name, value in accuracy(predicted, measured).items()}
+
+
+def bootstrap_mean(values: np.ndarray, units: np.ndarray, draws: int, seed: int) -> Estimate:
+    sums = bootstrap_sums(np.column_stack([values, np.ones(len(values))]), units, draws, seed)
+    return _with_interval(float(values.mean()), sums[:, 0] / sums[:, 1])
+
+
+def bootstrap_sums(terms: np.ndarray, units: np.ndarray, draws: int, seed: int) -> np.ndarray:
+    """Column sums of `terms` in each resample of units: draws × columns."""
+    names, unit_of_row = np.unique(units, return_inverse=True)
+    per_unit = np.column_stack([np.bincount(unit_of_row, column) for column in terms.T])
+    rng, n = np.random.default_rng(seed), len(names)
+    block = max(1, CELLS_PER_BLOCK // n)
+    sums = []
+    for start in range(0, draws, block):
+        picks = rng.integers(n, size=(min(block, draws - start), n), dtype=np.int32)
+        sums.append(np.stack([np.bincount(row, minlength=n) for row in picks]) @ per_unit)
+    return np.concatenate(sums)
+
+
+def _with_interval(value: float, resampled: np.ndarray) -> Estimate:
+    defined = resampled[np.isfinite(resampled)]
+    if not np.isfinite(value) or len(defined) < 0.9 * len(resampled):
+        return Estimate(np.nan, np.nan, np.nan)
+    return Estimate(value, *np.percentile(defined, LEVELS).tolist())
+
+
+def _terms(predicted: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Every metric is a function of these sums, so a resample costs one weighted sum."""
+    error, x, y = predicted - measured, predicted - np.median(predicted), measured - np.median(measured)
+    return np.column_stack([np.ones(len(x)), x, y, x * x, y * y, x * y, error, error * error, np.abs(error)])
+
+
+def _from_sums(sums: np.ndarray) -> dict[str, np.ndarray]:
+    x, y, xx, yy, xy, error, squared, absolute = np.moveaxis(sums[..., 1:] / sums[..., :1], -1, 0)
+    x_variance, y_variance = (np.where(v > 1e-12, v, np.nan) for v in (xx - x * x, yy - y * y))
+    return {
+        "r": (xy - x * y) / np.sqrt(x_variance * y_variance),
+        "r2": 1 - squared / y_variance,
+        "mae": absolute,
+        "bias": error,
+    }
