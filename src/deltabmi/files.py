@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,6 +14,7 @@ from deltabmi.errors import DeltaBMIError
 if TYPE_CHECKING:
     import pandas as pd
 
+SPARE_BYTES = 100 * 2**20
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
@@ -47,6 +48,23 @@ def remove(path: Path) -> None:
 def require_empty(folder: Path) -> None:
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise DeltaBMIError(f"{folder} exists and is not an empty folder. Give a new one with out=DIR.")
+
+
+def require_own_csv(path: Path, columns: Sequence[str]) -> None:
+    """A command may replace its own earlier output, and no other file."""
+    if not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            if file.readline(1000).strip() in (b"", ",".join(columns).encode()):
+                return
+    raise DeltaBMIError(f"{path} exists and is not an earlier output of this command. Give a new file with out=FILE.")
+
+
+def require_space(folder: Path, needed: int, remedy: str) -> None:
+    needed, free = needed + SPARE_BYTES, shutil.disk_usage(folder).free
+    if needed > free:
+        raise DeltaBMIError(f"This needs {needed / 1e9:.1f} GB in {folder}, which has {free / 1e9:.1f} GB free. {remedy}")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -8,7 +8,6 @@ in hand. Failures are not cached: a file that the network hid is tried again.
 import logging
 import math
 import os
-import shutil
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
@@ -24,7 +23,7 @@ from filelock import FileLock, Timeout
 from deltabmi.ecg.parallel import prepare_in_chunks
 from deltabmi.ecg.preprocessing import DTYPE, Preprocessing
 from deltabmi.errors import DeltaBMIError
-from deltabmi.files import digest, remove
+from deltabmi.files import digest, remove, require_space
 from deltabmi.options import Count, Probability
 
 log = logging.getLogger(__name__)
@@ -32,7 +31,6 @@ log = logging.getLogger(__name__)
 LAYOUT = 1  # raise it when reading or preprocessing gives other numbers
 LOOKUP_CHUNK = 500
 STAT_THREADS = 16  # they wait on the storage, not on a core
-SPARE_BYTES = 200 * 2**20
 
 
 @dataclass(frozen=True)
@@ -73,14 +71,6 @@ class Cache:
     def clear(self) -> None:
         remove(self.root)
 
-    def require_space(self, needed: int) -> None:
-        free = shutil.disk_usage(self.root).free
-        if needed + SPARE_BYTES > free:
-            raise DeltaBMIError(
-                f"The cache needs {(needed + SPARE_BYTES) / 1e9:.1f} GB and {self.root} has {free / 1e9:.1f} GB "
-                "free. Move it with cache.dir=PATH, or empty it with `deltabmi cache clear=true`."
-            )
-
     def signals(self, paths: Sequence[str], settings: Preprocessing) -> Signals:
         """Preprocess what is new or changed among `paths` (absolute), and say where each one lies."""
         folder = self.folder(f"signals-{digest([LAYOUT, asdict(settings)])}")
@@ -91,7 +81,8 @@ class Cache:
             _look_up(index, paths, found)
             missing = np.flatnonzero(found.rows < 0)
             if len(missing):
-                self.require_space(len(missing) * _row_bytes(found))
+                remedy = "Move the cache with cache.dir=PATH, or empty it with `deltabmi cache clear=true`."
+                require_space(self.root, len(missing) * _row_bytes(found), remedy)
                 self._add(index, paths, missing, settings, found)
         return found
 

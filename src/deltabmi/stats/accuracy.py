@@ -36,6 +36,18 @@ def bootstrap_mean(values: np.ndarray, units: np.ndarray, draws: int, seed: int)
     return _with_interval(float(values.mean()), sums[:, 0] / sums[:, 1])
 
 
+def bootstrap_limits(differences: np.ndarray, units: np.ndarray, draws: int, seed: int) -> list[Estimate]:
+    """Bland and Altman's lower limit of agreement, bias and upper limit: the mean and 1.96 SD either side."""
+
+    def limits(sums: np.ndarray) -> np.ndarray:
+        n, total, squares = sums.T
+        sd = np.sqrt(np.maximum(squares - total**2 / n, 0) / (n - 1))
+        return total / n + np.multiply.outer([-1.96, 0, 1.96], sd)
+
+    terms = differences[:, None] ** np.arange(3)
+    return list(map(_with_interval, limits(terms.sum(axis=0)).tolist(), limits(bootstrap_sums(terms, units, draws, seed))))
+
+
 def bootstrap_sums(terms: np.ndarray, units: np.ndarray, draws: int, seed: int) -> np.ndarray:
     """Column sums of `terms` in each resample of units: draws × columns."""
     names, unit_of_row = np.unique(units, return_inverse=True)

@@ -1,0 +1,3 @@
+_target_: deltabmi.cohort.sources.ptbxl.Ptbxl
+root: null          # the folder with ptbxl_database.csv
+rate: 100           # which copies to read: 100 or 500 Hz

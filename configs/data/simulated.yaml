@@ -1,0 +1,7 @@
+_target_: deltabmi.cohort.sources.simulated.Simulated
+people: 2000
+effect: 0.5         # log hazard ratio per SD of hidden adiposity; 0 gives a null cohort
+seed: 0
+rate: 250           # Hz
+mains_hz: 50
+ecgs: true          # false writes the tables only

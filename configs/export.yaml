@@ -1,0 +1,3 @@
+# Copy a run's model and results, with no person in them, for sharing.
+run: ???
+out: ???

@@ -1,0 +1,72 @@
+"""Who enters an association analysis: one index visit per person, chosen before any outcome is seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from deltabmi.analyses.scored import Scored
+from deltabmi.analyses.strata import as_levels
+from deltabmi.errors import DeltaBMIError, Unavailable
+
+
+@dataclass(frozen=True)
+class Sample:
+    """All parts but `left_out` share the index of the scored table."""
+
+    visits: pd.DataFrame
+    exposure: pd.Series
+    covariates: pd.DataFrame
+    weights: pd.Series | None
+    left_out: pd.Series  # a reason by person_id, in the order that the reasons were applied
+
+    @property
+    def clusters(self) -> pd.Series | None:
+        """Groups of relatives, if the sample has any."""
+        return self.visits["unit"] if self.visits["unit"].duplicated().any() else None
+
+
+def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weights: str | None) -> Sample:
+    table, values = scored.table, scored.values(exposure, "the exposure")
+    run = scored.run_of(str(values.name))
+    # A gap must be adjusted for the measurement that it is a gap from.
+    names = [*covariates, *([run.model.target] if run else [])]
+    columns = {str(column.name): column for column in (scored.values(name, "adjustment") for name in names)}
+    columns.pop(str(values.name), None)
+    adjusters = pd.DataFrame(columns, table.index)
+
+    reasons: dict[str, pd.Series] = {}
+    if run:
+        in_sample = run.scores.loc[~run.scores["held_out"], "person_id"]
+        reasons["used to train or calibrate the model"] = table["person_id"].isin(in_sample)
+    usable = values.notna() & (table["bmi"].notna() if "bmi" in adjusters else True)
+    needed = scored.label(str(values.name))[0] + (" and BMI" if "bmi" in adjusters else "")
+    reasons[f"no visit with {needed}"] = ~table["person_id"].isin(table.loc[usable, "person_id"])
+    # Each person's first usable visit, or else any one, which then carries their reason.
+    index = table.loc[usable.sort_values(ascending=False, kind="stable").index].drop_duplicates("person_id").sort_index()
+    reasons |= {f"{name} missing at the index visit": adjusters[name].isna() for name in adjusters}
+    weight = None
+    if weights:
+        weight = scored.values(weights, "the sampling weights")
+        if not pd.api.types.is_numeric_dtype(weight) or (weight < 0).any():
+            raise DeltaBMIError(f"The sampling weights in '{weight.name}' must be numbers, none below zero.")
+        reasons["no sampling weight above zero"] = ~(weight > 0)
+
+    step = pd.Series(np.select([m[index.index] for m in reasons.values()], list(range(len(reasons))), -1), index.index)
+    kept, gone = step.index[step < 0], step[step >= 0].sort_values(kind="stable")
+    if values[kept].nunique() < 2:
+        raise Unavailable(f"Too few people have {needed} and every covariate, or the exposure does not vary among them.")
+    return Sample(
+        visits=index.loc[kept],
+        exposure=_typed(values[kept], "an exposure"),
+        covariates=pd.DataFrame({name: _typed(adjusters.loc[kept, name], "a covariate") for name in adjusters}, kept),
+        weights=None if weight is None else weight[kept],
+        left_out=pd.Series(np.array(list(reasons))[gone], index.loc[gone.index, "person_id"]),
+    )
+
+
+def _typed(values: pd.Series, purpose: str) -> pd.Series:
+    if pd.api.types.is_datetime64_any_dtype(values):  # calendar time, in years
+        return values.dt.year + values.dt.dayofyear / 365.25
+    return values.astype(float) if pd.api.types.is_numeric_dtype(values) else as_levels(values, purpose)

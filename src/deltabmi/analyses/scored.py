@@ -1,0 +1,100 @@
+"""What an analysis is given: a cohort, the runs that scored it, and one table that joins them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Protocol
+
+import pandas as pd
+
+from deltabmi.cohort.cohort import Cohort, find_column
+from deltabmi.errors import Unavailable
+from deltabmi.models.base import Model
+from deltabmi.runs.findings import Findings
+
+MAIN = ""
+BOOKKEEPING = ["visit_id", "person_id", "split", "fold", "content", "held_out", "delta_problem"]
+NAMES = {"bmi": ("BMI", "kg/m²"), "age": ("age", "years")}
+
+
+@dataclass(frozen=True)
+class ScoredRun:
+    model: Model
+    scores: pd.DataFrame
+    left_out: pd.DataFrame  # visits without a score, as Cohort.problems
+    fingerprint: str  # of what the model read
+    external: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """The run named "" gives the columns `delta`, `predicted`, …; one named ecg gives `ecg.delta`, …"""
+
+    cohort: Cohort
+    runs: Mapping[str, ScoredRun] = field(default_factory=dict)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """A row per visit. Scores are present only where they are out of sample."""
+        table = self.cohort.visits
+        for name, run in self.runs.items():
+            usable = run.scores[run.scores["held_out"]].set_index("visit_id")
+            scores = usable.drop(columns=BOOKKEEPING, errors="ignore").add_prefix(f"{name}." if name else "")
+            table = table.rename(columns={column: f"cohort.{column}" for column in scores}).join(scores, on="visit_id")
+        return table
+
+    @property
+    def main(self) -> ScoredRun:
+        if MAIN not in self.runs:
+            raise Unavailable("This analysis needs a trained model: give run=RUN.")
+        return self.runs[MAIN]
+
+    def run_of(self, column: str) -> ScoredRun | None:
+        """The run that a column of the table comes from, if any."""
+        name, _, score = column.rpartition(".")
+        run = self.runs.get(name)
+        return run if run and score in run.scores and score not in BOOKKEEPING else None
+
+    def values(self, name: str, purpose: str) -> pd.Series:
+        """A column of the table, or BLOCK.FEATURE of a block, under its own spelling."""
+        block, _, feature = name.partition(".")
+        if name not in self.table and block in self.cohort.blocks:
+            features = self.cohort.blocks[block].features
+            return self.table["visit_id"].map(features[find_column(features, feature, purpose)]).rename(name)
+        if name == "delta" and name not in self.table:
+            raise Unavailable("There is no ΔBMI without a model: give run=RUN, or name a column with exposure=COLUMN.")
+        values = self.table[find_column(self.table, name, purpose)]
+        run = self.run_of(str(values.name))
+        if run and values.isna().all() and (problem := delta_problem(run)):
+            raise Unavailable(f"The model gives no {name}: {problem}.")
+        return values
+
+    def label(self, column: str) -> tuple[str, str]:
+        """How to print a column's name, and its unit if known."""
+        run = self.run_of(column)
+        if run is None:
+            return NAMES.get(column, (column, ""))
+        name, _, score = column.rpartition(".")
+        target, unit = NAMES.get(run.model.target, (run.model.target, ""))
+        known = {"delta": (f"Δ{target}", unit), "delta_percent": (f"Δ{target}%", "%"), "predicted": (f"predicted {target}", unit)}
+        text, unit = known.get(score, (score, ""))
+        return (f"{text} ({name})" if name else text), unit
+
+
+class Analysis(Protocol):
+    """A frozen dataclass of options. It raises Unavailable when the cohort lacks what it needs."""
+
+    def run(self, scored: Scored) -> Findings: ...
+
+
+def delta_problem(run: ScoredRun) -> str:
+    problems = run.scores.get("delta_problem", pd.Series()).dropna()
+    return str(problems.iloc[0]) if len(problems) else ""
+
+
+def with_unit(label: str, unit: str) -> str:
+    return f"{label} ({unit})" if unit else label
+
+
+def amount(value: float, unit: str) -> str:
+    return f"{value:z.{2 if abs(value) >= 0.1 else 4}f} {unit}".strip().replace("-", "−")

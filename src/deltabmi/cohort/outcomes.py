@@ -1,0 +1,180 @@
+"""Time to a first diagnosis, from dated codes or from a pair of visit columns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from deltabmi.cohort.codes import matches, system_name
+from deltabmi.cohort.cohort import Cohort
+from deltabmi.cohort.description import OutcomeSpec
+from deltabmi.cohort.tables import column_key
+from deltabmi.errors import DeltaBMIError, Unavailable, suggest
+
+YEAR = pd.Timedelta(days=365.25)
+PREVALENT, NO_FOLLOW_UP = "disease present at the index visit", "no follow-up"
+STANDARD = {
+    "composite": OutcomeSpec("Any of the three", any_of=("diabetes", "hypertension", "lipid_disorders")),
+    "diabetes": OutcomeSpec(
+        "Type 2 diabetes",
+        codes={"icd10": ("E11",), "icd9": ("250.x0", "250.x2")},
+        prevalent_codes={"icd10": ("E08-E14",), "icd9": ("249", "250")},
+    ),
+    "hypertension": OutcomeSpec("Hypertension", codes={"icd10": ("I10-I15",), "icd9": ("401-405",)}),
+    "lipid_disorders": OutcomeSpec("Lipid disorders", codes={"icd10": ("E78",), "icd9": ("272",)}),
+}
+NEEDS = (
+    "It needs dated diagnoses with each person's end of observation (observed_until), or a pair of visit "
+    "columns NAME_time and NAME_event."
+)
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """`table` has a row per index visit: time (years), event, died (before any event), and excluded (a reason)."""
+
+    name: str
+    label: str
+    definition: str
+    table: pd.DataFrame
+
+
+def default_outcomes(cohort: Cohort) -> list[str]:
+    """The standard outcomes that the cohort can give, then its own."""
+    paired = _column_pairs(cohort)
+    coded = cohort.diagnoses is not None and "observed_until" in cohort.people and "date" in cohort.visits
+    names = [name for name, spec in STANDARD.items() if coded or {*(spec.any_of or [name])} <= {*paired}]
+    names = list(dict.fromkeys([*names, *cohort.outcomes, *paired]))
+    if not names:
+        raise Unavailable(f"{cohort.name} has no follow-up for the Cox step. {NEEDS}")
+    return names
+
+
+def follow_up(
+    cohort: Cohort, name: str, index: pd.DataFrame, landmark_days: float, within: tuple[str, ...] = ()
+) -> FollowUp:
+    """Follow each person from their index visit, one row of the visits table each."""
+    own = {column_key(key): spec for key, spec in cohort.outcomes.items()}
+    name = column_key(name)
+    spec = own.get(name) or STANDARD.get(name)
+    label = own[name].label if name in own else None
+    plain = name.replace("_", " ").capitalize()
+    if name in _column_pairs(cohort) and not (name in own and (own[name].codes or own[name].any_of)):
+        definition = f"columns {name}_time and {name}_event"
+        return FollowUp(name, label or plain, definition, _from_columns(cohort, name, index))
+    if spec is None:
+        known = [*STANDARD, *own, *_column_pairs(cohort)]
+        raise DeltaBMIError(f"There is no outcome '{name}'. {suggest(name, known)} Define your own in cohort.yaml.")
+    if name in within or bool(spec.any_of) == bool(spec.codes):
+        raise DeltaBMIError(f"Outcome '{name}' in cohort.yaml needs either `codes:` or `any_of:` other outcomes.")
+    if spec.any_of:
+        parts = [follow_up(cohort, part, index, landmark_days, (*within, name)) for part in spec.any_of]
+        definition = "the first of " + ", ".join(part.label.lower() for part in parts)
+        return FollowUp(name, spec.label or plain, definition, _earliest([part.table for part in parts]))
+    definition = "; ".join(f"{_shown(system)} {', '.join(codes)}" for system, codes in spec.codes.items())
+    definition += f", first coded more than {landmark_days:g} days after the index visit"
+    return FollowUp(name, spec.label or plain, definition, _from_codes(cohort, name, spec, index, landmark_days))
+
+
+def _column_pairs(cohort: Cohort) -> list[str]:
+    names = [column.removesuffix("_event") for column in cohort.visits if column.endswith("_event")]
+    return [name for name in names if f"{name}_time" in cohort.visits]
+
+
+def _shown(system: str) -> str:
+    return system_name(system).replace("icd", "ICD-")
+
+
+def _from_columns(cohort: Cohort, name: str, index: pd.DataFrame) -> pd.DataFrame:
+    time, event = index[f"{name}_time"], index[f"{name}_event"]
+    flagged = index.get(f"{name}_prevalent", pd.Series(0, index.index)) == 1
+    died = pd.Series(False, index.index)
+    if name != "death" and "death" in _column_pairs(cohort):
+        died = (index["death_event"] == 1) & (index["death_time"] <= time + 1e-9)
+    return _table(
+        time,
+        event == 1,
+        died,
+        {
+            PREVALENT: flagged | ((event == 1) & (time <= 0) & (name != "death")),
+            NO_FOLLOW_UP: event.isna() | ~(time > 0),
+            "follow-up is counted from an earlier visit": _counted_from_earlier(cohort.visits, f"{name}_time", index),
+        },
+    )
+
+
+def _counted_from_earlier(visits: pd.DataFrame, time: str, index: pd.DataFrame) -> pd.Series:
+    """A time that repeats an earlier visit's runs from that visit, and would give this one immortal time."""
+    clock = [name for name in ("date", "age") if name in visits][:1]
+    first = visits.drop_duplicates("person_id").set_index("person_id").loc[index["person_id"]].set_axis(index.index)
+    later = (first[clock[0]] < index[clock[0]]) if clock else first["visit_id"] != index["visit_id"]
+    return later & (first[time] == index[time])
+
+
+def _from_codes(cohort: Cohort, name: str, spec: OutcomeSpec, index: pd.DataFrame, landmark_days: float) -> pd.DataFrame:
+    diagnoses = cohort.diagnoses
+    if diagnoses is None or "observed_until" not in cohort.people or "date" not in index:
+        raise Unavailable(f"{cohort.name} has no follow-up for '{name}'. {NEEDS}")
+    codes, earlier = ({system_name(s): c for s, c in lists.items()} for lists in (spec.codes, spec.prevalent_codes))
+    diagnoses = diagnoses[diagnoses["person_id"].isin(index["person_id"])]
+    if uncovered := sorted(set(diagnoses["system"].unique()) - set(codes)):
+        raise DeltaBMIError(
+            f"The diagnoses have codes of the system '{uncovered[0]}', which the outcome '{name}' does not cover, so "
+            f"its cases could be missed. Give its codes in cohort.yaml: `outcomes: {{{name}: {{codes: "
+            f"{{{uncovered[0]}: [...], ...}}}}}}`; an empty list says that the system has none."
+        )
+
+    def listed(lists: dict[str, tuple[str, ...]]) -> pd.Series:
+        found = pd.Series(False, diagnoses.index)
+        for system, patterns in lists.items():
+            found |= (diagnoses["system"] == system) & matches(diagnoses["code"], patterns)
+        return found
+
+    start = index["date"].dt.normalize()
+
+    def years_until(dates: pd.Series) -> pd.Series:
+        return (dates.reindex(index["person_id"]).set_axis(index.index).dt.normalize() - start) / YEAR
+
+    def first(rows: pd.Series) -> pd.Series:
+        return years_until(diagnoses[rows].groupby("person_id")["date"].min())
+
+    def people(column: str) -> pd.Series:
+        return years_until(cohort.people.get(column, pd.Series(dtype="datetime64[ns]")))
+
+    is_case = listed(codes)
+    is_related = is_case | listed(earlier)
+    onset, related, death, until = first(is_case), first(is_related), people("death_date"), people("observed_until")
+    end = until.mask(death < until, death)
+    landmark = pd.Timedelta(days=landmark_days) / YEAR
+    undated = diagnoses.loc[is_related & diagnoses["date"].isna(), "person_id"]
+    return _table(
+        end.mask(onset <= end, onset),
+        onset <= end,
+        death <= end,
+        {
+            "the index visit has no date": start.isna(),
+            PREVALENT: related <= 0,
+            f"first coded within {landmark_days:g} days of the index visit": related <= landmark,
+            "a code for it has no date": index["person_id"].isin(undated),
+            "observation starts after the index visit": people("observed_from") > 0,
+            NO_FOLLOW_UP: ~(end > 0),
+            f"followed for {landmark_days:g} days or less": end <= landmark,
+        },
+    )
+
+
+def _table(time: pd.Series, event: pd.Series, died: pd.Series, exclusions: dict[str, pd.Series]) -> pd.DataFrame:
+    excluded = np.select(list(exclusions.values()), list(exclusions), default="")
+    return pd.DataFrame({"time": time, "event": event, "died": died & ~event, "excluded": excluded})
+
+
+def _earliest(parts: list[pd.DataFrame]) -> pd.DataFrame:
+    """A person is at risk only while free of, and followed for, every part."""
+    time = pd.concat([part["time"] for part in parts], axis=1).min(axis=1)
+
+    def at_end(column: str) -> pd.Series:
+        return pd.concat([part[column] & (part["time"] == time) for part in parts], axis=1).any(axis=1)
+
+    reasons = pd.concat([part["excluded"] for part in parts], axis=1)
+    order = dict.fromkeys([PREVALENT, *reasons.stack().unique()])
+    return _table(time, at_end("event"), at_end("died"), {why: (reasons == why).any(axis=1) for why in order if why})

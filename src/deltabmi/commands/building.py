@@ -1,0 +1,87 @@
+"""Builds models, sources and analyses from their part of a config."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from deltabmi.commands.catalogue import Config
+from deltabmi.commands.compose import PATH_KEY, without_paths
+from deltabmi.ecg.cache import Cache
+from deltabmi.errors import DeltaBMIError
+from deltabmi.models.base import Trainer
+from deltabmi.options import Seed, parse
+from deltabmi.runs.folder import Run, RunInfo
+from deltabmi.runs.tracking import Logger, Tracker, tracking
+
+if TYPE_CHECKING:
+    from deltabmi.cohort.cohort import Cohort
+
+
+def instantiate(node: Config, where: str) -> Any:
+    """The dataclass that `_target_` names, with its options checked."""
+    options = dict(node)
+    module, _, name = str(options.pop("_target_", "")).rpartition(".")
+    try:
+        kind = getattr(import_module(module), name)
+    except (ModuleNotFoundError, AttributeError, ValueError):
+        raise DeltaBMIError(f"{where}_target_ names no class: '{module}.{name}'.") from None
+    return parse(kind, options, where)
+
+
+def cache_of(config: Config) -> Cache:
+    return parse(Cache, config["cache"], "cache.")
+
+
+def trainer_of(config: Config) -> Trainer:
+    return parse(Trainer, config["trainer"], "trainer.")
+
+
+def cohort_of(config: Config) -> "Cohort":
+    return instantiate(config["data"], "data.").load(cache_of(config))
+
+
+def out_of(config: Config) -> Path:
+    if not config["out"]:
+        raise DeltaBMIError("Say where the results go, with out=DIR.")
+    return Path(config["out"]).expanduser().absolute()
+
+
+def check_run_options(config: Config) -> None:
+    """Refuse a wrong value before the slow work rather than after it."""
+    parse(Logger, config["logger"], "logger.")
+    parse(Seed, config["seed"], "seed")  # type: ignore[arg-type]
+    parse(bool, config["overwrite"], "overwrite")
+    cache_of(config)
+    trainer_of(config)
+
+
+def run_info(command: Any, key: str, config: Config, cohort: "Cohort", data_fingerprint: str = "") -> RunInfo:
+    return RunInfo(
+        command=command,
+        key=key,
+        seed=config["seed"],
+        cohort=cohort.name,
+        simulated=cohort.simulated,
+        note=cohort.note,
+        cohort_fingerprint=cohort.fingerprint,
+        data_fingerprint=data_fingerprint or cohort.fingerprint,
+    )
+
+
+def with_absolute_paths(config: Config, prefix: str = "") -> Config:
+    """The config as it is stored, so that it means the same from any working folder."""
+
+    def absolute(key: str, value: Any) -> Any:
+        if isinstance(value, dict):
+            return with_absolute_paths(value, f"{key}.")
+        return str(Path(value).expanduser().absolute()) if value and PATH_KEY.fullmatch(key) else value
+
+    return {key: absolute(f"{prefix}{key}", value) for key, value in config.items()}
+
+
+@contextmanager
+def tracker_of(config: Config, run: Run, job_type: str) -> Iterator[Tracker]:
+    with tracking(parse(Logger, config["logger"], "logger."), run, job_type, without_paths(config)) as tracker:
+        yield tracker

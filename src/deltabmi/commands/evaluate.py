@@ -1,0 +1,110 @@
+"""deltabmi evaluate"""
+
+import logging
+from contextlib import contextmanager
+from collections.abc import Iterator
+from dataclasses import replace
+
+from deltabmi.analyses.scored import MAIN, Analysis, Scored
+from deltabmi.cohort.cohort import Cohort
+from deltabmi.commands import building
+from deltabmi.commands.catalogue import Config
+from deltabmi.commands.scoring import score_cohort
+from deltabmi.commands.terminal import show_section
+from deltabmi.errors import DeltaBMIError, Unavailable
+from deltabmi.files import digest
+from deltabmi.runs.findings import Findings, write_findings
+from deltabmi.runs.folder import Run, RunInfo, locked, require_writable, writing
+from deltabmi.version import VERSION
+
+log = logging.getLogger(__name__)
+
+SOURCES = "deltabmi.cohort.sources."
+
+
+def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
+    """Add analyses to the run's own folder, or write them to `out`. Those that are up to date are kept."""
+    building.check_run_options(config)
+    analyses: dict[str, Analysis] = {
+        name: building.instantiate(node, f"analysis.{name}.") for name, node in (config.get("analysis") or {}).items()
+    }
+    if not analyses:
+        raise DeltaBMIError("Name an analysis, as in analysis=accuracy.")
+    runs = {name: Run.trained(path) for name, path in {MAIN: config["run"], **config["with"]}.items() if path}
+    in_place = MAIN in runs and (not config["out"] or building.out_of(config).resolve() == runs[MAIN].path.resolve())
+    if not in_place:
+        require_writable(building.out_of(config), "evaluate")
+    may_be_external = bool(config.get("data")) and not in_place
+    config = {**config, "data": config.get("data") or _data_of(runs)}
+
+    cohort = cohort or building.cohort_of(config)
+    cache, trainer = building.cache_of(config), building.trainer_of(config)
+    scored = Scored(
+        cohort,
+        {name: score_cohort(run, cohort, cache, trainer, may_be_external or name != MAIN) for name, run in runs.items()},
+    )
+    subject = [{name: run.info.key for name, run in runs.items()}, cohort.name, building.with_absolute_paths(config)["data"]]
+    info = building.run_info("evaluate", digest(subject), config, cohort)
+    info = replace(info, simulated=cohort.simulated or any(run.info.simulated for run in runs.values()))
+    inputs = [VERSION, cohort.fingerprint, {name: [runs[name].info.key, run.fingerprint] for name, run in scored.runs.items()}]
+    keys = {name: digest([config["analysis"][name], inputs]) for name in analyses}
+
+    path = runs[MAIN].path if in_place else building.out_of(config)
+    stored = Run(path, info).own_sections()
+    due = {name: analysis for name, analysis in analyses.items() if name not in stored or stored[name].key != keys[name]}
+    findings = _run_analyses(due, scored, some_done=len(due) < len(analyses))
+    with _destination(runs[MAIN] if in_place else None, config, info) as run:
+        if not in_place:
+            run.write_config(building.with_absolute_paths(config))
+            if MAIN in runs:
+                run.write_scores(scored.main.scores)
+        if findings:
+            with building.tracker_of(config, run, "evaluate") as tracker:
+                for name, found in findings.items():
+                    folder = run.path / "analyses" / name
+                    tracker.log_section(write_findings(folder, found, info.simulated, cohort.fingerprint, keys[name]))
+        run.publish()
+        run.update(status="complete")
+    run.reused = not findings
+    for name, section in run.own_sections().items():
+        if section.key == keys.get(name):
+            show_section(section)
+    log.info("Report: %s", run.path / "report.html")
+    return run
+
+
+def _data_of(runs: dict[str, Run]) -> Config:
+    if not runs:
+        raise DeltaBMIError("Give a trained model with run=RUN, or a cohort with data=folder data.root=DIR.")
+    run = next(iter(runs.values()))
+    data = run.config().get("data") or {}
+    # A run folder may come from anybody, so it can name only our own sources.
+    if not str(data.get("_target_")).startswith(SOURCES) or run.scores() is None:
+        raise DeltaBMIError(f"{run.path} does not say where its cohort is. Give it, as in data=folder data.root=DIR.")
+    return data
+
+
+def _run_analyses(analyses: dict[str, Analysis], scored: Scored, some_done: bool) -> dict[str, Findings]:
+    """One that the cohort cannot give is skipped, unless that leaves nothing."""
+    findings, unavailable = {}, {}
+    for name, analysis in analyses.items():
+        try:
+            findings[name] = analysis.run(scored)
+        except Unavailable as error:
+            unavailable[name] = error
+    if unavailable and not findings and not some_done:
+        raise list(unavailable.values())[-1]
+    for name, reason in unavailable.items():
+        log.warning("Skipped %s: %s", name, reason)
+    return findings
+
+
+@contextmanager
+def _destination(own: Run | None, config: Config, info: RunInfo) -> Iterator[Run]:
+    if own is None:
+        with writing(building.out_of(config), info, config["overwrite"]) as run:
+            yield run
+    else:
+        with locked(own.path):
+            own.update(cohort_fingerprint=info.cohort_fingerprint)
+            yield own

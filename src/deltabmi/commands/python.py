@@ -1,0 +1,38 @@
+"""The commands and configs, for use from Python."""
+
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from deltabmi.commands import building
+from deltabmi.commands.catalogue import COMMANDS, execute
+from deltabmi.commands.compose import Composer
+from deltabmi.commands.predict import TrainedModel, trained_model
+from deltabmi.errors import DeltaBMIError, suggest
+
+if TYPE_CHECKING:
+    from deltabmi.cohort.cohort import Cohort
+
+
+def run(command: str, *overrides: str) -> Any:
+    """Run a command as the terminal would: run("train", "data=ptbxl", "data.root=ptb-xl")."""
+    if command not in COMMANDS:
+        raise DeltaBMIError(f"There is no command '{command}'. {suggest(command, COMMANDS)}")
+    return execute(command, Composer().compose(command, overrides))
+
+
+def load(run: str | PathLike[str], *overrides: str) -> TrainedModel:
+    """A trained model, ready to predict. Overrides are those of `deltabmi predict`."""
+    return trained_model(Composer().compose("predict", [f"run={run}", *overrides], allow_missing=True))
+
+
+def load_cohort(root: str | PathLike[str], config: str | PathLike[str] | None = None) -> "Cohort":
+    """A cohort folder; `config` is a cohort.yaml kept elsewhere."""
+    overrides = ["data=folder", f"data.root={root}", f"data.config={config or 'null'}"]
+    return building.cohort_of(Composer().compose("check", overrides))
+
+
+def build(group: str, name: str, **options: Any) -> Any:
+    """An analysis, model or data source with its config's defaults: build("analysis", "prognosis", exposure="sbp")."""
+    config = Composer().compose("evaluate" if group == "analysis" else "train", [f"{group}={name}"], allow_missing=True)
+    node = config[group][name] if group == "analysis" else config[group]
+    return building.instantiate(node | options, "")

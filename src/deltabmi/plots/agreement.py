@@ -1,0 +1,62 @@
+"""Predictions against measurements."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from deltabmi.plots.style import FULL_WIDTH, GREY, ORANGE, cloud, new_figure, styled
+
+
+@styled()
+def predicted_against_measured(measured: np.ndarray, predicted: np.ndarray, label: str, note: str) -> Figure:
+    figure, (axes,) = new_figure(4.2, 4.0)
+    cloud(axes, measured, predicted)
+    low, high = min(measured.min(), predicted.min()), max(measured.max(), predicted.max())
+    ends = np.array([np.floor(low), np.ceil(high)]) if high - low > 5 else np.array([low, high])
+    axes.plot(ends, ends, color=GREY, linestyle="--", linewidth=0.9, label="Identity")
+    axes.plot(ends, np.polyval(np.polyfit(measured, predicted, 1), ends), color=ORANGE, label="Least squares")
+    axes.text(0.03, 0.97, note, transform=axes.transAxes, va="top")
+    axes.set(xlabel=f"Measured {label}", ylabel=f"Predicted {label}")
+    axes.legend(loc="lower right")
+    return figure
+
+
+@styled()
+def bland_altman(measured: np.ndarray, predicted: np.ndarray, label: str, lines: dict[str, float]) -> Figure:
+    figure, (axes,) = new_figure(5.2, 3.4)
+    cloud(axes, (measured + predicted) / 2, predicted - measured)
+    for name, level in lines.items():
+        axes.axhline(level, color=ORANGE, linewidth=0.9, linestyle="-" if name == "Bias" else "--")
+        axes.text(1.01, level, f"{name}\n{level:.2f}", transform=axes.get_yaxis_transform(), va="center", fontsize=7.5)
+    axes.set(xlabel=f"Mean of predicted and measured {label}", ylabel="Predicted − measured")
+    return figure
+
+
+@styled()
+def before_and_after(measured: np.ndarray, gaps: dict[str, np.ndarray], label: str, gap_label: str) -> Figure:
+    figure, panels = new_figure(FULL_WIDTH, 3.1, columns=len(gaps), sharex=True, sharey=True)
+    ends = np.quantile(measured, [0.01, 0.99])
+    for axes, (title, gap) in zip(panels, gaps.items(), strict=True):
+        cloud(axes, measured, gap)
+        axes.axhline(0, color=GREY, linestyle="--", linewidth=0.9)
+        axes.plot(ends, np.polyval(np.polyfit(measured, gap, 1), ends), color=ORANGE)
+        axes.set(title=title, xlabel=f"Measured {label}")
+    panels[0].set_ylabel(gap_label)
+    return figure
+
+
+@styled()
+def learning_curves(curve: pd.DataFrame, best_epoch: int) -> Figure:
+    """A panel for each quantity, with its training and validation curves."""
+    logged = [name for name in curve if "/" in name]
+    quantities = list(dict.fromkeys(name.partition("/")[2] for name in logged))
+    figure, panels = new_figure(FULL_WIDTH, 2.4, columns=len(quantities))
+    for axes, quantity in zip(panels, quantities, strict=True):
+        for split, label, colour in (("train", "Training", GREY), ("val", "Validation", "C0")):
+            if f"{split}/{quantity}" in curve:
+                axes.plot(curve["epoch"], curve[f"{split}/{quantity}"], ".-", color=colour, label=label)
+        axes.axvline(best_epoch, color=ORANGE, linestyle=":", linewidth=0.9, label="Kept")
+        axes.set(title={"r2": "R²", "mae": "MAE"}.get(quantity, quantity.capitalize()), xlabel="Epoch")
+        axes.locator_params(axis="x", integer=True)
+    panels[0].legend()
+    return figure

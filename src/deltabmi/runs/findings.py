@@ -1,0 +1,110 @@
+"""What an analysis returns, and the one writer that stores it.
+
+`findings.json` is the only part that the report, W&B and export read. It is written with small counts masked
+and without the private tables, so they cannot show more than it holds.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from deltabmi.files import read_json, whole, write_csv, write_json
+from deltabmi.privacy import MASK, is_count, is_small
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Table:
+    """Name count columns n, events, n_* or events_*; name an estimate's interval NAME_low and NAME_high."""
+
+    frame: "pd.DataFrame"
+    caption: str
+
+
+@dataclass(frozen=True)
+class Plot:
+    figure: "Figure"
+    caption: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    title: str
+    answer: list[str]  # sentences in plain words, for the top of the report
+    methods: str
+    metrics: Mapping[str, float] = field(default_factory=dict)
+    tables: Mapping[str, Table] = field(default_factory=dict)
+    figures: Mapping[str, Plot] = field(default_factory=dict)
+    private: Mapping[str, "pd.DataFrame"] = field(default_factory=dict)  # per person; goes to disk only
+
+
+@dataclass(frozen=True)
+class Section:
+    """Stored findings: aggregates only."""
+
+    folder: Path
+    title: str
+    answer: list[str]
+    methods: str
+    metrics: dict[str, float]
+    tables: dict[str, dict[str, Any]]  # caption, columns, rows
+    figures: dict[str, str]  # captions
+    simulated: bool
+    cohort_fingerprint: str
+    key: str  # of the options and data that gave these findings
+
+    @classmethod
+    def read(cls, folder: Path) -> "Section":
+        return cls(folder, **read_json(folder / "findings.json"))
+
+
+def write_findings(folder: Path, findings: Findings, simulated: bool, cohort_fingerprint: str, key: str) -> Section:
+    from deltabmi.plots.style import save_figure
+
+    frames = {name: t.frame.assign(data="simulated") if simulated else t.frame for name, t in findings.tables.items()}
+    with whole(folder) as partial:
+        partial.mkdir()
+        for name, frame in frames.items():
+            write_csv(partial / f"{name}.csv", frame)
+        for name, frame in findings.private.items():
+            write_csv(partial / "private" / f"{name}.csv", frame)
+        for name, plot in findings.figures.items():
+            save_figure(plot.figure, partial / name, "Simulated data" if simulated else "")
+        shared = {
+            "title": findings.title,
+            "answer": findings.answer,
+            "methods": findings.methods,
+            "metrics": {
+                name: int(value) if is_count(name) else float(value)
+                for name, value in findings.metrics.items()
+                if math.isfinite(value) and not (is_count(name) and is_small(value))
+            },
+            "tables": {name: {"caption": findings.tables[name].caption, **_masked(frame)} for name, frame in frames.items()},
+            "figures": {name: plot.caption for name, plot in findings.figures.items()},
+        }
+        origin = {"simulated": simulated, "cohort_fingerprint": cohort_fingerprint, "key": key}
+        write_json(partial / "findings.json", shared | origin)
+    return Section.read(folder)
+
+
+def _masked(frame: "pd.DataFrame") -> dict[str, list]:
+    """A row with a small count also loses its estimates, from which the count could be worked out."""
+    columns, rows = [str(name) for name in frame], []
+    counts = [is_count(name) for name in columns]
+    for values in frame.astype(object).where(frame.notna(), None).to_numpy().tolist():
+        small = any(count and value is not None and is_small(value) for count, value in zip(counts, values, strict=True))
+        rows.append([_cell(value, count, small) for value, count in zip(values, counts, strict=True)])
+    return {"columns": columns, "rows": rows}
+
+
+def _cell(value: Any, count: bool, in_small_row: bool) -> Any:
+    if count and value is not None:
+        return MASK if is_small(value) else int(value)
+    if isinstance(value, float) and (in_small_row or not math.isfinite(value)):
+        return None
+    return value

@@ -1,0 +1,172 @@
+"""The run folder: what a command made, and what it was made from."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import yaml
+from filelock import FileLock, Timeout
+
+from deltabmi.errors import DeltaBMIError
+from deltabmi.files import read_json, remove, whole, write_json, write_text
+from deltabmi.models.base import Model
+from deltabmi.options import parse
+from deltabmi.runs.findings import Section
+from deltabmi.version import VERSION
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+RESULTS = ("model", "checkpoints", "analyses", "scores.parquet", "metrics.json", "report.html")
+TRAINING = "training"
+
+
+@dataclass(frozen=True)
+class Step:
+    status: Literal["pending", "complete", "reused", "skipped", "failed"]
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    """run.json"""
+
+    command: Literal["train", "evaluate", "study"]
+    key: str  # of what the folder is about; another key would mix two pieces of work in it
+    seed: int
+    cohort: str
+    simulated: bool
+    note: str
+    cohort_fingerprint: str
+    data_fingerprint: str  # of what the model read
+    status: Literal["running", "complete"] = "running"
+    steps: dict[str, Step] = field(default_factory=dict)
+    format_version: int = FORMAT_VERSION
+    package_version: str = VERSION
+
+
+@dataclass
+class Run:
+    path: Path
+    info: RunInfo
+    reused: bool = False  # the command that returned it found it up to date
+
+    @classmethod
+    def open(cls, path: str | Path) -> "Run":
+        file = Path(path).expanduser().absolute() / "run.json"
+        if not file.is_file():
+            raise DeltaBMIError(f"{path} is not a run folder: it has no run.json. Give the `out` of an earlier command.")
+        stored = read_json(file)
+        if isinstance(stored, dict) and stored.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
+            raise DeltaBMIError(f"{path} has format version {stored['format_version']}. Upgrade deltabmi to open it.")
+        return cls(file.parent, parse(RunInfo, stored, f"{file}: "))
+
+    @classmethod
+    def trained(cls, path: str | Path) -> "Run":
+        """The run that holds a finished model: the folder itself, or the one step of a study that trains."""
+        runs = [run for run in cls.open(path).parts() if run.info.command == "train"]
+        if len(runs) != 1:
+            raise DeltaBMIError(f"{path} holds {len(runs)} models. Give the folder that `deltabmi train` wrote.")
+        if runs[0].info.status != "complete":
+            raise DeltaBMIError(f"Training in {path} has not finished. Run the same train command again to resume it.")
+        return runs[0]
+
+    def parts(self) -> list["Run"]:
+        """This run, then the finished steps of a study."""
+        done = [name for name, step in self.info.steps.items() if step.status in ("complete", "reused")]
+        return [self, *(Run.open(self.path / Path(name).name) for name in done)]
+
+    def config(self) -> dict[str, Any]:
+        return yaml.safe_load((self.path / "config.yaml").read_text(encoding="utf-8"))
+
+    def write_config(self, config: Mapping[str, Any]) -> None:
+        write_text(self.path / "config.yaml", yaml.safe_dump(dict(config), sort_keys=False, allow_unicode=True))
+
+    def model(self) -> Model:
+        return Model.load(self.path / "model")
+
+    def scores(self) -> "pd.DataFrame | None":
+        """None in an exported run."""
+        import pandas as pd
+
+        path = self.path / "scores.parquet"
+        try:
+            return pd.read_parquet(path) if path.exists() else None
+        except ValueError:
+            raise DeltaBMIError(f"{path} is damaged. Restore it from a copy.") from None
+
+    def write_scores(self, scores: "pd.DataFrame") -> None:
+        with whole(self.path / "scores.parquet") as partial:
+            scores.to_parquet(partial, index=False)
+
+    def own_sections(self) -> dict[str, Section]:
+        stored = sorted((self.path / "analyses").glob("[!.]*/findings.json"))
+        return {file.parent.name: Section.read(file.parent) for file in stored}
+
+    def sections(self) -> list[Section]:
+        """Results first and training last. A study shows what its steps made, not what was added to them since."""
+        named = [
+            (name, section)
+            for run in self.parts()
+            for name, section in run.own_sections().items()
+            if run is self or run.info.command != "train" or name == TRAINING
+        ]
+        return [section for _, section in sorted(named, key=lambda item: item[0] == TRAINING)]
+
+    def update(self, **changes: Any) -> None:
+        self.info = replace(self.info, **changes)
+        write_json(self.path / "run.json", asdict(self.info))
+
+    def publish(self) -> None:
+        """Rebuild metrics.json and report.html from the stored findings."""
+        from deltabmi.runs.report import render_report
+
+        sections = self.sections()
+        write_json(self.path / "metrics.json", {name: value for s in sections for name, value in s.metrics.items()})
+        write_text(self.path / "report.html", render_report(self.info, sections))
+
+
+def require_writable(path: Path, command: str) -> None:
+    """Refuse a folder that holds a user's files, or another command's results."""
+    if (path / "run.json").is_file():
+        if (other := Run.open(path).info.command) != command:
+            raise DeltaBMIError(f"{path} holds the results of `deltabmi {other}`. Give another folder with out=DIR.")
+    elif path.exists() and (not path.is_dir() or any(path.glob("[!.]*"))):
+        raise DeltaBMIError(f"{path} exists and is neither empty nor a run folder. Give a new one with out=DIR.")
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """One writer at a time. What a killed writer left half-made is removed."""
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(path / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise DeltaBMIError(f"Another command is writing to {path}. Wait for it, or give another out=DIR.") from None
+    with held:
+        for abandoned in [*path.glob(".partial-*"), *path.glob("*/.partial-*")]:
+            remove(abandoned)
+        yield
+
+
+@contextmanager
+def writing(path: Path, info: RunInfo, overwrite: bool) -> Iterator[Run]:
+    """Start a run, or go on with the one of the same key. Any other results give way only to `overwrite`."""
+    require_writable(path, info.command)
+    with locked(path):
+        run = Run.open(path) if (path / "run.json").is_file() else Run(path, info)
+        if run.info.key != info.key:
+            if not overwrite and any((path / name).exists() for name in RESULTS):
+                raise DeltaBMIError(
+                    f"{path} holds {'a model' if info.command == 'train' else 'results'} made with other settings "
+                    "or data. Give a new folder with out=DIR, or replace what is there with overwrite=true."
+                )
+            run.update(status="running")
+            for name in RESULTS:
+                remove(path / name)
+        run.info = replace(info, status=run.info.status, steps=run.info.steps)
+        run.update()
+        yield run

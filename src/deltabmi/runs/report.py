@@ -1,0 +1,69 @@
+"""report.html: one file that opens offline, made from stored findings alone."""
+
+import base64
+from collections.abc import Sequence
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+import jinja2
+
+from deltabmi.plots.style import DPI
+from deltabmi.privacy import is_count
+from deltabmi.runs.findings import Section
+
+if TYPE_CHECKING:
+    from deltabmi.runs.folder import RunInfo
+
+OPEN_ROWS = 30  # longer tables start folded
+SCREEN_DPI = 118
+HEADINGS = {"n": "n", "p": "p", "r": "r", "r2": "R²", "mae": "MAE", "hr": "HR", "sd": "SD", "bmi": "BMI", "ecgs": "ECGs"}
+
+
+def render_report(info: "RunInfo", sections: Sequence[Section]) -> str:
+    template = files("deltabmi.runs").joinpath("report.html.jinja").read_text(encoding="utf-8")
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
+    return environment.from_string(template).render(
+        info=info, sections=sections, table_view=_table_view, image=_image, open_rows=OPEN_ROWS
+    )
+
+
+def _image(section: Section, name: str) -> dict[str, Any]:
+    png = (section.folder / f"{name}.png").read_bytes()
+    pixels = int.from_bytes(png[16:20])  # the width, in the PNG header
+    return {"data": base64.b64encode(png).decode(), "width": round(pixels * SCREEN_DPI / DPI)}
+
+
+def _table_view(table: dict[str, Any]) -> dict[str, Any]:
+    """Headings and cells as text, each estimate joined with its interval, and empty columns dropped."""
+    records = [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
+    bounds = {f"{name}_{end}" for name in table["columns"] for end in ("low", "high")} | {"data"}
+    shown = [name for name in table["columns"] if name not in bounds and any(r[name] not in (None, "") for r in records)]
+    numeric = [is_count(name) or any(isinstance(r[name], int | float) for r in records) for name in shown]
+    headings = [_heading(name) + (" (95% CI)" if f"{name}_low" in table["columns"] else "") for name in shown]
+    return {
+        "headings": list(zip(headings, numeric, strict=True)),
+        "rows": [list(zip((_cell(record, name) for name in shown), numeric, strict=True)) for record in records],
+    }
+
+
+def _heading(name: str) -> str:
+    if not name.isidentifier() or not name.islower():
+        return name
+    first, *rest = name.split("_")
+    return " ".join([HEADINGS.get(first, first.capitalize()), *(HEADINGS.get(word, word) for word in rest)])
+
+
+def _cell(record: dict[str, Any], name: str) -> str:
+    value, low, high = (record.get(name + end) for end in ("", "_low", "_high"))
+    if name.rpartition("_")[2] == "p" and value is not None:
+        return "<0.001" if value < 0.001 else f"{value:.3f}"
+    if low is None or high is None:
+        return _number(value, 2)
+    decimals = 2 if high - low >= 0.1 else 3 if high - low >= 0.01 else 4
+    return f"{_number(value, decimals)} ({_number(low, decimals)} to {_number(high, decimals)})"
+
+
+def _number(value: Any, decimals: int) -> str:
+    if isinstance(value, float):
+        return f"{value:z,.{decimals}f}".replace("-", "−")
+    return f"{value:,}" if isinstance(value, int) else value or ""
