@@ -64,7 +64,9 @@ def require_own_csv(path: Path, columns: Sequence[str]) -> None:
 def require_space(folder: Path, needed: int, remedy: str) -> None:
     needed, free = needed + SPARE_BYTES, shutil.disk_usage(folder).free
     if needed > free:
-        raise DeltaBMIError(f"This needs {needed / 1e9:.1f} GB in {folder}, which has {free / 1e9:.1f} GB free. {remedy}")
+        raise DeltaBMIError(
+            f"This needs {needed / 1e9:.1f} GB in {folder}, which has {free / 1e9:.1f} GB free. {remedy}"
+        )
 
 
 def write_text(path: Path, text: str) -> None:

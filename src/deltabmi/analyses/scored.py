@@ -76,7 +76,11 @@ class Scored:
             return NAMES.get(column, (column, ""))
         name, _, score = column.rpartition(".")
         target, unit = NAMES.get(run.model.target, (run.model.target, ""))
-        known = {"delta": (f"Δ{target}", unit), "delta_percent": (f"Δ{target}%", "%"), "predicted": (f"predicted {target}", unit)}
+        known = {
+            "delta": (f"Δ{target}", unit),
+            "delta_percent": (f"Δ{target}%", "%"),
+            "predicted": (f"predicted {target}", unit),
+        }
         text, unit = known.get(score, (score, ""))
         return (f"{text} ({name})" if name else text), unit
 

@@ -50,7 +50,7 @@ def _levels(scored: Scored, rows: pd.Index, spec: str) -> dict[str, pd.Series]:
     label = label[:1].upper() + label[1:]
     if not cuts:
         levels = as_levels(values, "strata")
-        return {f"{label} {level}": levels == level for level in levels.cat.categories}
+        return {f"{label}: {level}": levels == level for level in levels.cat.categories}
 
     edges = pd.to_numeric(pd.Series(cuts), errors="coerce").sort_values().drop_duplicates()
     if edges.isna().any() or not pd.api.types.is_numeric_dtype(values):

@@ -39,7 +39,9 @@ def parse_dates(cells: pd.Series, date_format: str | None) -> pd.Series:
     dates = dates.fillna(pd.to_datetime(rest, format="ISO8601", errors="coerce"))
     named_month = text.str.match(r"(?=.*[A-Za-z]{3})(?=.*(?<!\d)\d{4}(?!\d))(?=.*(?<!\d)\d\d?(?!\d))")
     rest = text[dates.isna() & (named_month | text.str.fullmatch(YEAR_FIRST))]
-    dates = dates.fillna(pd.to_datetime(rest.str.replace(r"(?<=\d{4}):", " ", regex=True), format="mixed", errors="coerce"))
+    dates = dates.fillna(
+        pd.to_datetime(rest.str.replace(r"(?<=\d{4}):", " ", regex=True), format="mixed", errors="coerce")
+    )
 
     if dates.isna().any():
         raise DateError(

@@ -55,9 +55,7 @@ def read_diagnoses(columns: Columns, spec: DiagnosesSpec, known: pd.Series, prob
     return diagnoses.drop_duplicates().sort_values(list(DIAGNOSES_COLUMNS), ignore_index=True)
 
 
-def joined_rows(
-    table: str, columns: Columns, rows: pd.DataFrame, known: pd.Series, problems: Problems
-) -> pd.DataFrame:
+def joined_rows(table: str, columns: Columns, rows: pd.DataFrame, known: pd.Series, problems: Problems) -> pd.DataFrame:
     """The rows whose key, the column that `known` is named after, stands in the visits."""
     key = str(known.name)
     strays = ~rows[key].isin(known)
@@ -68,9 +66,13 @@ def joined_rows(
     # Dropping these would turn people with a disease into people without one.
     respelled = loosely(rows.loc[strays, key].dropna().astype(str)).isin(loosely(known.drop_duplicates()))
     if respelled.any():
-        columns.fail(key, respelled, "differs from an ID in the visits only by leading zeros or case. Spell both alike.")
+        columns.fail(
+            key, respelled, "differs from an ID in the visits only by leading zeros or case. Spell both alike."
+        )
     if len(rows) and strays.all():
-        columns.fail(key, strays, f"is not in the visits, nor is any other. Use the same IDs, such as '{known.iloc[0]}'.")
+        columns.fail(
+            key, strays, f"is not in the visits, nor is any other. Use the same IDs, such as '{known.iloc[0]}'."
+        )
     return problems.drop(table, rows, strays, f"left out: {key} has no visit")
 
 

@@ -14,7 +14,7 @@ from deltabmi.errors import DeltaBMIError, Unavailable, suggest
 YEAR = pd.Timedelta(days=365.25)
 PREVALENT, NO_FOLLOW_UP = "disease present at the index visit", "no follow-up"
 STANDARD = {
-    "composite": OutcomeSpec("Any of the three", any_of=("diabetes", "hypertension", "lipid_disorders")),
+    "composite": OutcomeSpec("Cardiometabolic disease", any_of=("diabetes", "hypertension", "lipid_disorders")),
     "diabetes": OutcomeSpec(
         "Type 2 diabetes",
         codes={"icd10": ("E11",), "icd9": ("250.x0", "250.x2")},
@@ -37,6 +37,7 @@ class FollowUp:
     label: str
     definition: str
     table: pd.DataFrame
+    coded: bool
 
 
 def default_outcomes(cohort: Cohort) -> list[str]:
@@ -61,7 +62,7 @@ def follow_up(
     plain = name.replace("_", " ").capitalize()
     if name in _column_pairs(cohort) and not (name in own and (own[name].codes or own[name].any_of)):
         definition = f"columns {name}_time and {name}_event"
-        return FollowUp(name, label or plain, definition, _from_columns(cohort, name, index))
+        return FollowUp(name, label or plain, definition, _from_columns(cohort, name, index), coded=False)
     if spec is None:
         known = [*STANDARD, *own, *_column_pairs(cohort)]
         raise DeltaBMIError(f"There is no outcome '{name}'. {suggest(name, known)} Define your own in cohort.yaml.")
@@ -70,10 +71,11 @@ def follow_up(
     if spec.any_of:
         parts = [follow_up(cohort, part, index, landmark_days, (*within, name)) for part in spec.any_of]
         definition = "the first of " + ", ".join(part.label.lower() for part in parts)
-        return FollowUp(name, spec.label or plain, definition, _earliest([part.table for part in parts]))
+        table = _earliest([part.table for part in parts])
+        return FollowUp(name, spec.label or plain, definition, table, any(part.coded for part in parts))
     definition = "; ".join(f"{_shown(system)} {', '.join(codes)}" for system, codes in spec.codes.items())
-    definition += f", first coded more than {landmark_days:g} days after the index visit"
-    return FollowUp(name, spec.label or plain, definition, _from_codes(cohort, name, spec, index, landmark_days))
+    table = _from_codes(cohort, name, spec, index, landmark_days)
+    return FollowUp(name, spec.label or plain, definition, table, coded=True)
 
 
 def _column_pairs(cohort: Cohort) -> list[str]:
@@ -111,7 +113,9 @@ def _counted_from_earlier(visits: pd.DataFrame, time: str, index: pd.DataFrame) 
     return later & (first[time] == index[time])
 
 
-def _from_codes(cohort: Cohort, name: str, spec: OutcomeSpec, index: pd.DataFrame, landmark_days: float) -> pd.DataFrame:
+def _from_codes(
+    cohort: Cohort, name: str, spec: OutcomeSpec, index: pd.DataFrame, landmark_days: float
+) -> pd.DataFrame:
     diagnoses = cohort.diagnoses
     if diagnoses is None or "observed_until" not in cohort.people or "date" not in index:
         raise Unavailable(f"{cohort.name} has no follow-up for '{name}'. {NEEDS}")

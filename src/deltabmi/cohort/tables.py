@@ -87,7 +87,9 @@ def _sheet_as_csv(path: Path, file: IO[bytes] | gzip.GzipFile, sheet: str | None
     sheets = pd.read_excel(file, sheet_name=[sheet] if sheet else None, header=None, dtype=object, na_filter=False)
     filled = [name for name, cells in sheets.items() if not cells.empty]
     if len(filled) != 1:
-        raise DeltaBMIError(f"{path} has {len(filled)} sheets with data {filled}. Name one with `sheet:` in cohort.yaml.")
+        raise DeltaBMIError(
+            f"{path} has {len(filled)} sheets with data {filled}. Name one with `sheet:` in cohort.yaml."
+        )
     return io.StringIO(sheets[filled[0]].to_csv(header=False, index=False))
 
 

@@ -50,7 +50,9 @@ def read_visits(columns: Columns, spec: VisitsSpec, problems: Problems) -> pd.Da
         wrong = visits["visit_id"].isna() | visits["visit_id"].duplicated()
         if wrong.any():
             columns.fail(
-                "visit_id", wrong, "is empty or names two visits. Make it unique, or leave the column out: it is optional."
+                "visit_id",
+                wrong,
+                "is empty or names two visits. Make it unique, or leave the column out: it is optional.",
             )
     return visits
 

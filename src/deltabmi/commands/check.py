@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -55,17 +56,19 @@ def _tables(cohort: Cohort) -> Iterator[str]:
         yield "People with " + ", ".join(f"{name}: {n:,}" for name, n in people.count().items())
     if cohort.diagnoses is not None:
         systems = ", ".join(f"{system} {n:,}" for system, n in cohort.diagnoses["system"].value_counts().items())
-        yield f"Diagnoses: {len(cohort.diagnoses):,} ({systems}), {cohort.diagnoses['date'].isna().sum():,} without a date"
+        undated = cohort.diagnoses["date"].isna().sum()
+        yield f"Diagnoses: {len(cohort.diagnoses):,} ({systems}), {undated:,} without a date"
     for name, block in cohort.blocks.items():
         features = block.features
         line = f"Block {name}: {features.shape[1]:,} features at {len(features):,} visits"
         line += f", {features.isna().to_numpy().mean():.1%} of cells empty" if features.size else ""
         if block.gap_days is not None and len(block.gap_days):
-            line += f"; days from the visit: median {block.gap_days.abs().median():.0f}, most {block.gap_days.abs().max():.0f}"
+            gaps = block.gap_days.abs()
+            line += f"; days from the visit: median {gaps.median():.0f}, longest {gaps.max():.0f}"
         yield line
         yield from (f"  {feature}: {_summary(values)}" for feature, values in features.select_dtypes(object).items())
     if cohort.genotypes:
-        with open(f"{cohort.genotypes}.fam", encoding="utf-8") as fam:  # noqa: PTH123
+        with Path(f"{cohort.genotypes}.fam").open(encoding="utf-8") as fam:
             typed = pd.Series([fields[1] for line in fam if len(fields := line.split()) > 1])
         yield f"Genotypes: {len(typed):,} people, {typed.isin(visits['person_id']).sum():,} of them with a visit"
 
@@ -111,8 +114,11 @@ def _outcomes(cohort: Cohort) -> Iterator[str]:
             yield f"  {name}: cannot be analysed. {error}"
             continue
         followed = table[table["excluded"] == ""]
-        yield f"  {name}: {followed['event'].sum():,} events in {len(followed):,} people over {followed['time'].sum():,.0f} person-years"
-        yield from (f"    {n:,} left out: {why}" for why, n in table["excluded"].value_counts().sort_index().items() if why)
+        events, years = followed["event"].sum(), followed["time"].sum()
+        yield f"  {name}: {events:,} events in {len(followed):,} people over {years:,.0f} person-years"
+        yield from (
+            f"    {n:,} left out: {why}" for why, n in table["excluded"].value_counts().sort_index().items() if why
+        )
 
 
 def _problems(problems: pd.DataFrame) -> Iterator[str]:

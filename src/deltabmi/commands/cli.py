@@ -67,7 +67,11 @@ def _dispatch(arguments: list[str]) -> None:
     from deltabmi.commands.compose import Composer
 
     composer = Composer(flags.config_dir, flags.config_name)
-    configs = composer.sweep(command, overrides) if flags.multirun else [composer.compose(command, overrides, bool(flags.cfg))]
+    configs = (
+        composer.sweep(command, overrides)
+        if flags.multirun
+        else [composer.compose(command, overrides, bool(flags.cfg))]
+    )
     for config in configs:
         if flags.cfg:
             print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True))

@@ -67,7 +67,9 @@ class Composer:
             uses, own = step.get("uses", {}), [*step.get("overrides", []), *asked[name]]
             places = [f"{key}={Path(study['out']) / used}" for key, used in {**uses, "out": name}.items()]
             given = {_key(override) for override in own}
-            data = [] if "data" in given else [f"++data.{key}={_literal(value)}" for key, value in study["data"].items()]
+            data = (
+                [] if "data" in given else [f"++data.{key}={_literal(value)}" for key, value in study["data"].items()]
+            )
             inherited = [
                 f"{key}={_literal(value)}"
                 for key, value in flatten(study)
@@ -85,7 +87,10 @@ class Composer:
     ) -> Config:
         folder, search = CONFIGS, []
         if self.config_dir:
-            folder, search = Path(self.config_dir).expanduser().absolute(), ["hydra.searchpath=[pkg://deltabmi.configs]"]
+            folder, search = (
+                Path(self.config_dir).expanduser().absolute(),
+                ["hydra.searchpath=[pkg://deltabmi.configs]"],
+            )
             if not folder.is_dir():
                 raise DeltaBMIError(f"--config-dir {folder} is not a folder.")
             if not (folder / f"{name.removesuffix('.yaml')}.yaml").exists():
@@ -152,7 +157,9 @@ def _quoted(override: str) -> str:
     if not value:
         raise DeltaBMIError(f"{key}= has no value.")
     already_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-    return f"{'++' + _key(key) if _key(key).startswith('with.') else key}={value if already_quoted else _literal(value)}"
+    return (
+        f"{'++' + _key(key) if _key(key).startswith('with.') else key}={value if already_quoted else _literal(value)}"
+    )
 
 
 def _alternatives(override: str) -> list[str]:

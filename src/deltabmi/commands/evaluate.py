@@ -1,8 +1,8 @@
 """deltabmi evaluate"""
 
 import logging
-from contextlib import contextmanager
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from deltabmi.analyses.scored import MAIN, Analysis, Scored
@@ -41,17 +41,30 @@ def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
     cache, trainer = building.cache_of(config), building.trainer_of(config)
     scored = Scored(
         cohort,
-        {name: score_cohort(run, cohort, cache, trainer, may_be_external or name != MAIN) for name, run in runs.items()},
+        {
+            name: score_cohort(run, cohort, cache, trainer, may_be_external or name != MAIN)
+            for name, run in runs.items()
+        },
     )
-    subject = [{name: run.info.key for name, run in runs.items()}, cohort.name, building.with_absolute_paths(config)["data"]]
+    subject = [
+        {name: run.info.key for name, run in runs.items()},
+        cohort.name,
+        building.with_absolute_paths(config)["data"],
+    ]
     info = building.run_info("evaluate", digest(subject), config, cohort)
     info = replace(info, simulated=cohort.simulated or any(run.info.simulated for run in runs.values()))
-    inputs = [VERSION, cohort.fingerprint, {name: [runs[name].info.key, run.fingerprint] for name, run in scored.runs.items()}]
+    inputs = [
+        VERSION,
+        cohort.fingerprint,
+        {name: [runs[name].info.key, run.fingerprint] for name, run in scored.runs.items()},
+    ]
     keys = {name: digest([config["analysis"][name], inputs]) for name in analyses}
 
     path = runs[MAIN].path if in_place else building.out_of(config)
     stored = Run(path, info).own_sections()
-    due = {name: analysis for name, analysis in analyses.items() if name not in stored or stored[name].key != keys[name]}
+    due = {
+        name: analysis for name, analysis in analyses.items() if name not in stored or stored[name].key != keys[name]
+    }
     findings = _run_analyses(due, scored, some_done=len(due) < len(analyses))
     with _destination(runs[MAIN] if in_place else None, config, info) as run:
         if not in_place:

@@ -16,9 +16,7 @@ BYTES_AHEAD = 64 * 2**20
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def prepare_in_chunks(
-    paths: Sequence[Path], settings: Preprocessing, workers: int | None
-) -> Iterator[list[Prepared]]:
+def prepare_in_chunks(paths: Sequence[Path], settings: Preprocessing, workers: int | None) -> Iterator[list[Prepared]]:
     """Workers start at this call, not at the first chunk, so the caller can load a model meanwhile."""
     chunks = (paths[start : start + FILES_PER_CHUNK] for start in range(0, len(paths), FILES_PER_CHUNK))
     if len(paths) < WORTH_A_POOL or workers == 1:

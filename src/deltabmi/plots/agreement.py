@@ -9,7 +9,7 @@ from deltabmi.plots.style import FULL_WIDTH, GREY, ORANGE, cloud, new_figure, st
 
 @styled()
 def predicted_against_measured(measured: np.ndarray, predicted: np.ndarray, label: str, note: str) -> Figure:
-    figure, (axes,) = new_figure(4.2, 4.0)
+    figure, (axes,) = new_figure(4.2, 3.7)
     cloud(axes, measured, predicted)
     low, high = min(measured.min(), predicted.min()), max(measured.max(), predicted.max())
     ends = np.array([np.floor(low), np.ceil(high)]) if high - low > 5 else np.array([low, high])
@@ -23,7 +23,7 @@ def predicted_against_measured(measured: np.ndarray, predicted: np.ndarray, labe
 
 @styled()
 def bland_altman(measured: np.ndarray, predicted: np.ndarray, label: str, lines: dict[str, float]) -> Figure:
-    figure, (axes,) = new_figure(5.2, 3.4)
+    figure, (axes,) = new_figure(4.2, 3.7)
     cloud(axes, (measured + predicted) / 2, predicted - measured)
     for name, level in lines.items():
         axes.axhline(level, color=ORANGE, linewidth=0.9, linestyle="-" if name == "Bias" else "--")

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 BLUE, ORANGE, GREEN, GREY = "#0072B2", "#D55E00", "#009E73", "#6B7280"  # Okabe and Ito's, safe for colour blindness
-PALETTE = [BLUE, "#E69F00", ORANGE, GREEN, "#CC79A7", "#56B4E9", "#000000", GREY]
+PALETTE = [BLUE, GREY, ORANGE, GREEN, "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 FULL_WIDTH = 7.2  # inches
 DPI = 200
 MANY_POINTS = 4000
@@ -35,7 +35,9 @@ def styled() -> Any:
     return mpl.rc_context(STYLE)
 
 
-def new_figure(width: float, height: float, rows: int = 1, columns: int = 1, **options: Any) -> tuple[Figure, list[Axes]]:
+def new_figure(
+    width: float, height: float, rows: int = 1, columns: int = 1, **options: Any
+) -> tuple[Figure, list[Axes]]:
     figure = Figure(figsize=(width, height))
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 

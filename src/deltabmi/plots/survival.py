@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator, PercentFormatter
+from matplotlib.ticker import FixedLocator, FuncFormatter, NullLocator
 
 from deltabmi.plots.style import BLUE, FULL_WIDTH, GREY, new_figure, styled
 from deltabmi.privacy import SMALLEST_COUNT, shown_count
@@ -18,7 +18,7 @@ def incidence_curves(curves: pd.DataFrame, ticks: Sequence[float], title: str, l
     """`curves` has group, years, n_at_risk and incidence with its interval, on a grid that includes `ticks`."""
     groups = curves.groupby("group", sort=False)
     below = 0.2 * (len(groups) + 1)
-    figure, (axes, counts) = new_figure(5.4, 3.1 + below, rows=2, height_ratios=[2.6, below], sharex=True)
+    figure, (axes, counts) = new_figure(4.6, 3.0 + below, rows=2, height_ratios=[2.6, below], sharex=True)
     for row, (group, curve) in enumerate(groups):
         shown, colour = curve[curve["n_at_risk"] >= SMALLEST_COUNT], f"C{row}"
         axes.step(shown["years"], shown["incidence"], where="post", color=colour, label=group, rasterized=True)
@@ -30,7 +30,7 @@ def incidence_curves(curves: pd.DataFrame, ticks: Sequence[float], title: str, l
     axes.set(title=title, xlabel="Years from the index visit", ylabel="Cumulative incidence", xticks=ticks)
     axes.set(xlim=(-0.06 * end, 1.04 * end), ylim=(0, None))
     axes.tick_params(labelbottom=True)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * value:.3g}%"))
     axes.legend(title=legend_title, loc="upper left", alignment="left")
     counts.set_yticks(range(len(groups)), list(curves["group"].unique()), fontsize=8)
     counts.set_ylim(len(groups) - 0.5, -0.5)
@@ -44,7 +44,9 @@ def incidence_curves(curves: pd.DataFrame, ticks: Sequence[float], title: str, l
 def forest(rows: pd.DataFrame, axis_label: str) -> Figure:
     """`rows` has section, label, n, events, and hr with its interval; `linear_hr` is drawn hollow beside it."""
     lines = len(rows) + rows["section"].nunique() + 1
-    figure, (left, axes, right) = new_figure(FULL_WIDTH, 0.9 + 0.19 * lines, columns=3, width_ratios=[3.4, 2.9, 1.3], sharey=True)
+    figure, (left, axes, right) = new_figure(
+        FULL_WIDTH, 0.9 + 0.19 * lines, columns=3, width_ratios=[3.4, 2.9, 1.3], sharey=True
+    )
     left.text(1, 0, "Events / people", ha="right", va="center", weight="bold")
     right.text(0, 0, "HR (95% CI)", va="center", weight="bold")
     y = 0

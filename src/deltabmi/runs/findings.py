@@ -41,6 +41,7 @@ class Findings:
     tables: Mapping[str, Table] = field(default_factory=dict)
     figures: Mapping[str, Plot] = field(default_factory=dict)
     private: Mapping[str, "pd.DataFrame"] = field(default_factory=dict)  # per person; goes to disk only
+    rank: int = 0  # a report opens with the lowest, and tells the methods from the highest
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,7 @@ class Section:
     metrics: dict[str, float]
     tables: dict[str, dict[str, Any]]  # caption, columns, rows
     figures: dict[str, str]  # captions
+    rank: int
     simulated: bool
     cohort_fingerprint: str
     key: str  # of the options and data that gave these findings
@@ -79,12 +81,15 @@ def write_findings(folder: Path, findings: Findings, simulated: bool, cohort_fin
             "title": findings.title,
             "answer": findings.answer,
             "methods": findings.methods,
+            "rank": findings.rank,
             "metrics": {
                 name: int(value) if is_count(name) else float(value)
                 for name, value in findings.metrics.items()
                 if math.isfinite(value) and not (is_count(name) and is_small(value))
             },
-            "tables": {name: {"caption": findings.tables[name].caption, **_masked(frame)} for name, frame in frames.items()},
+            "tables": {
+                name: {"caption": findings.tables[name].caption, **_masked(frame)} for name, frame in frames.items()
+            },
             "figures": {name: plot.caption for name, plot in findings.figures.items()},
         }
         origin = {"simulated": simulated, "cohort_fingerprint": cohort_fingerprint, "key": key}
@@ -97,7 +102,9 @@ def _masked(frame: "pd.DataFrame") -> dict[str, list]:
     columns, rows = [str(name) for name in frame], []
     counts = [is_count(name) for name in columns]
     for values in frame.astype(object).where(frame.notna(), None).to_numpy().tolist():
-        small = any(count and value is not None and is_small(value) for count, value in zip(counts, values, strict=True))
+        small = any(
+            count and value is not None and is_small(value) for count, value in zip(counts, values, strict=True)
+        )
         rows.append([_cell(value, count, small) for value, count in zip(values, counts, strict=True)])
     return {"columns": columns, "rows": rows}
 

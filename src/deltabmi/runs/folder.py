@@ -58,7 +58,9 @@ class Run:
     def open(cls, path: str | Path) -> "Run":
         file = Path(path).expanduser().absolute() / "run.json"
         if not file.is_file():
-            raise DeltaBMIError(f"{path} is not a run folder: it has no run.json. Give the `out` of an earlier command.")
+            raise DeltaBMIError(
+                f"{path} is not a run folder: it has no run.json. Give the `out` of an earlier command."
+            )
         stored = read_json(file)
         if isinstance(stored, dict) and stored.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
             raise DeltaBMIError(f"{path} has format version {stored['format_version']}. Upgrade deltabmi to open it.")
@@ -107,14 +109,14 @@ class Run:
         return {file.parent.name: Section.read(file.parent) for file in stored}
 
     def sections(self) -> list[Section]:
-        """Results first and training last. A study shows what its steps made, not what was added to them since."""
-        named = [
-            (name, section)
+        """A study shows what its steps made, not what `evaluate` has added to a model's folder since."""
+        sections = [
+            section
             for run in self.parts()
             for name, section in run.own_sections().items()
             if run is self or run.info.command != "train" or name == TRAINING
         ]
-        return [section for _, section in sorted(named, key=lambda item: item[0] == TRAINING)]
+        return sorted(sections, key=lambda section: section.rank)
 
     def update(self, **changes: Any) -> None:
         self.info = replace(self.info, **changes)

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Sequence
 from importlib.resources import files
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 
 import jinja2
@@ -16,15 +17,18 @@ if TYPE_CHECKING:
 
 OPEN_ROWS = 30  # longer tables start folded
 SCREEN_DPI = 118
-HEADINGS = {"n": "n", "p": "p", "r": "r", "r2": "R²", "mae": "MAE", "hr": "HR", "sd": "SD", "bmi": "BMI", "ecgs": "ECGs"}
+HEADINGS = {"n": "n", "p": "p", "r": "r", "r2": "R²", "mae": "MAE", "hr": "HR", "sd": "SD", "bmi": "BMI", "cpu": "CPU"}
 
 
 def render_report(info: "RunInfo", sections: Sequence[Section]) -> str:
     template = files("deltabmi.runs").joinpath("report.html.jinja").read_text(encoding="utf-8")
-    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined)
-    return environment.from_string(template).render(
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    page = environment.from_string(template).render(
         info=info, sections=sections, table_view=_table_view, image=_image, open_rows=OPEN_ROWS
     )
+    return page.replace("&gt;=", "≥")  # labels stay ASCII in the CSV files, for spreadsheets
 
 
 def _image(section: Section, name: str) -> dict[str, Any]:
@@ -37,12 +41,15 @@ def _table_view(table: dict[str, Any]) -> dict[str, Any]:
     """Headings and cells as text, each estimate joined with its interval, and empty columns dropped."""
     records = [dict(zip(table["columns"], row, strict=True)) for row in table["rows"]]
     bounds = {f"{name}_{end}" for name in table["columns"] for end in ("low", "high")} | {"data"}
-    shown = [name for name in table["columns"] if name not in bounds and any(r[name] not in (None, "") for r in records)]
+    shown = [
+        name for name in table["columns"] if name not in bounds and any(r[name] not in (None, "") for r in records)
+    ]
+    decimals = [_decimals(records, name) for name in shown]
     numeric = [is_count(name) or any(isinstance(r[name], int | float) for r in records) for name in shown]
     headings = [_heading(name) + (" (95% CI)" if f"{name}_low" in table["columns"] else "") for name in shown]
     return {
         "headings": list(zip(headings, numeric, strict=True)),
-        "rows": [list(zip((_cell(record, name) for name in shown), numeric, strict=True)) for record in records],
+        "rows": [list(zip(map(_cell, repeat(record), shown, decimals), numeric, strict=True)) for record in records],
     }
 
 
@@ -53,13 +60,19 @@ def _heading(name: str) -> str:
     return " ".join([HEADINGS.get(first, first.capitalize()), *(HEADINGS.get(word, word) for word in rest)])
 
 
-def _cell(record: dict[str, Any], name: str) -> str:
+def _decimals(records: list[dict[str, Any]], name: str) -> int:
+    """The same down a column, and enough to tell the ends of its narrowest interval apart."""
+    ends = [(record.get(f"{name}_low"), record.get(f"{name}_high")) for record in records]
+    narrowest = min((high - low for low, high in ends if None not in (low, high) and high > low), default=1)
+    return 2 if narrowest >= 0.1 else 3 if narrowest >= 0.005 else 4
+
+
+def _cell(record: dict[str, Any], name: str, decimals: int) -> str:
     value, low, high = (record.get(name + end) for end in ("", "_low", "_high"))
     if name.rpartition("_")[2] == "p" and value is not None:
         return "<0.001" if value < 0.001 else f"{value:.3f}"
     if low is None or high is None:
-        return _number(value, 2)
-    decimals = 2 if high - low >= 0.1 else 3 if high - low >= 0.01 else 4
+        return _number(value, decimals)
     return f"{_number(value, decimals)} ({_number(low, decimals)} to {_number(high, decimals)})"
 
 

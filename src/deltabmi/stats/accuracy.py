@@ -31,9 +31,11 @@ def bootstrap_accuracy(
     return {name: _with_interval(value, resampled[name]) for name, value in accuracy(predicted, measured).items()}
 
 
-def bootstrap_mean(values: np.ndarray, units: np.ndarray, draws: int, seed: int) -> Estimate:
-    sums = bootstrap_sums(np.column_stack([values, np.ones(len(values))]), units, draws, seed)
-    return _with_interval(float(values.mean()), sums[:, 0] / sums[:, 1])
+def proportion(share: float, n: int) -> Estimate:
+    """With Wilson's interval, which unlike a bootstrap does not collapse at 0 or 1."""
+    from statsmodels.stats.proportion import proportion_confint
+
+    return Estimate(share, *proportion_confint(share * n, n, method="wilson"))
 
 
 def bootstrap_limits(differences: np.ndarray, units: np.ndarray, draws: int, seed: int) -> list[Estimate]:
@@ -45,7 +47,9 @@ def bootstrap_limits(differences: np.ndarray, units: np.ndarray, draws: int, see
         return total / n + np.multiply.outer([-1.96, 0, 1.96], sd)
 
     terms = differences[:, None] ** np.arange(3)
-    return list(map(_with_interval, limits(terms.sum(axis=0)).tolist(), limits(bootstrap_sums(terms, units, draws, seed))))
+    return list(
+        map(_with_interval, limits(terms.sum(axis=0)).tolist(), limits(bootstrap_sums(terms, units, draws, seed)))
+    )
 
 
 def bootstrap_sums(terms: np.ndarray, units: np.ndarray, draws: int, seed: int) -> np.ndarray:

@@ -40,5 +40,7 @@ def calibrate(predicted: np.ndarray, measured: np.ndarray) -> Calibration:
     slope_se = math.sqrt(residuals @ residuals / (n - 2) / (centred @ centred))
     half_width = float(np.sort(np.abs(predicted - measured))[math.ceil(round((n + 1) * COVERAGE, 9)) - 1])
     clear = slope > max(MIN_SLOPE_IN_STANDARD_ERRORS * slope_se, 1e-6)
-    reason = f"the slope of predicted on measured, {slope:.3f} (standard error {slope_se:.3f}), is not clearly above zero"
+    reason = (
+        f"the slope of predicted on measured, {slope:.3f} (standard error {slope_se:.3f}), is not clearly above zero"
+    )
     return Calibration(n, intercept, slope, slope_se, half_width, "" if clear else reason)

@@ -10,7 +10,7 @@ from scipy.special import chdtrc, ndtri
 
 from deltabmi.privacy import SMALLEST_COUNT
 from deltabmi.stats.design import design_matrix, orthonormal
-from deltabmi.stats.residuals import cox_residuals
+from deltabmi.stats.efron import Derivatives, RiskSets, starting_point
 
 Z95 = float(ndtri(0.975))
 MIN_EVENTS_PER_TERM = 2
@@ -61,18 +61,20 @@ def fit_cox(
     scale = terms.std(axis=0)
     design = np.hstack([(terms - terms.mean(axis=0)) / scale, nuisance])
     relative = np.ones(n) if weights is None else weights / weights.mean()
-    solution = _maximise(time, event, design, relative)
+    sets = RiskSets(time, event, relative)
+    solution = _maximise(time, event, design, relative, starting_point(sets, design))
     if solution is None:
         return CoxFit(n, events, reason="the fit did not converge, or a variable separates the events")
     beta, variance = solution
 
-    residuals = cox_residuals(time, event, design, beta, relative)
+    fitted = Derivatives(sets, design, beta)
     k = terms.shape[1]
-    proportional_p = residuals.proportionality_p(k)
-    if weights is not None:  # a score test takes weights for counts of people, which sampling weights are not
+    if weights is None:
+        proportional_p = fitted.proportionality_p(k)
+    else:  # a score test takes weights for counts of people, which sampling weights are not
         proportional_p = fit_cox(time, event, exposure, covariates, splines=splines).proportional_p
     if weights is not None or clusters is not None:
-        influence = pd.DataFrame(relative[:, None] * residuals.score @ variance)
+        influence = pd.DataFrame(fitted.score_residuals() @ variance)
         per_cluster = (influence if clusters is None else influence.groupby(clusters).sum()).to_numpy()
         variance = per_cluster.T @ per_cluster
     return CoxFit(n, events, beta[:k] / scale, np.sqrt(np.diag(variance)[:k]) / scale, proportional_p)
@@ -84,7 +86,10 @@ def _why_not(
     if event.sum() < MIN_EVENTS_PER_TERM * (terms.shape[1] + nuisance.shape[1]):
         return f"fewer than {MIN_EVENTS_PER_TERM} events for each term of the model"
     by_level = pd.Series(event, exposure.index)
-    if not pd.api.types.is_numeric_dtype(exposure) and by_level.groupby(exposure, observed=False).sum().min() < SMALLEST_COUNT:
+    if (
+        not pd.api.types.is_numeric_dtype(exposure)
+        and by_level.groupby(exposure, observed=False).sum().min() < SMALLEST_COUNT
+    ):
         return f"a group has fewer than {SMALLEST_COUNT} events"
     for name, values in covariates.items():
         has_levels = not pd.api.types.is_numeric_dtype(values) or values.nunique() == 2
@@ -96,7 +101,7 @@ def _why_not(
 
 
 def _maximise(
-    time: np.ndarray, event: np.ndarray, design: np.ndarray, weights: np.ndarray
+    time: np.ndarray, event: np.ndarray, design: np.ndarray, weights: np.ndarray, start: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray] | None:
     from lifelines import CoxPHFitter
     from lifelines.exceptions import ConvergenceError, ConvergenceWarning
@@ -105,7 +110,9 @@ def _maximise(
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         try:
-            model = CoxPHFitter().fit(data, "time", "event", weights_col="weight")
+            # lifelines takes its start on its own scale, where each column has a sample SD of 1.
+            scaled = start * design.std(axis=0, ddof=1)
+            model = CoxPHFitter().fit(data, "time", "event", weights_col="weight", initial_point=scaled)
         except ConvergenceError:
             return None
     # Its other warnings are guesses made before the fit, which rare but sound covariates also set off.

@@ -45,11 +45,12 @@ def describe_exposure(scored: Scored, sample: Sample, cuts: tuple[float, ...] | 
     shown = [amount(edge, "") if not cuts else f"{edge:g}" for edge in edges]
     names = [f"Up to {shown[0]}", *(f"Over {low} to {high}" for low, high in pairwise(shown)), f"Over {shown[-1]}"]
     are_tertiles = not cuts and len(edges) == 2
+    cut_at = f"{' and '.join(shown)} {unit}".strip()
     return Exposure(
         label,
         unit,
         groups=pd.cut(values, [-np.inf, *edges, np.inf], labels=TERTILES if are_tertiles else names),
         sd=standard_deviation(values.to_numpy(), weights),
         cuts=tuple(edges.tolist()),
-        grouping=f"{'tertiles' if are_tertiles else 'groups'} (cut at {' and '.join(shown)}{f' {unit}' if unit else ''})",
+        grouping=f"{'tertiles' if are_tertiles else 'groups'} (cut at {cut_at})",
     )

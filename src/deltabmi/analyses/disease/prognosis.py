@@ -45,14 +45,20 @@ class Prognosis:
         outcomes = [follow_up(scored.cohort, name, sample.visits, self.landmark_days) for name in names]
         splines = self._splines(scored, sample)
         ratios = pd.DataFrame(
-            row for outcome in outcomes for row in hazard_ratios(sample, exposure, outcome, masks, splines, self.min_events)
+            row
+            for outcome in outcomes
+            for row in hazard_ratios(sample, exposure, outcome, masks, splines, self.min_events)
         )
         headline = _headline(ratios, exposure, outcomes)
         overall = headline[headline["stratum"] == EVERYONE].drop(columns="stratum")
         overall.insert(overall.columns.get_loc("p") + 1, "holm_p", holm(overall["p"].to_numpy()))
 
         adjusted = listing([scored.label(name)[0] for name in sample.covariates]) or "nothing"
-        scale = f"per SD of {exposure.label} ({amount(exposure.sd, exposure.unit)})" if exposure.sd else f"by {exposure.label}"
+        scale = (
+            f"per SD of {exposure.label} ({amount(exposure.sd, exposure.unit)})"
+            if exposure.sd
+            else f"by {exposure.label}"
+        )
         figures, incidence = self._curves(sample, exposure, outcomes)
         return Findings(
             title=f"{exposure.label} and later disease",
@@ -67,14 +73,19 @@ class Prognosis:
                 "flow": Table(_flow(sample, outcomes), "From the cohort to each analysis."),
                 "baseline": Table(_baseline(scored, sample, exposure), "People at their index visit, unweighted."),
                 "proportional_hazards": Table(
-                    overall[["outcome", "term", "n", "events", "proportional_p"]].rename(columns={"proportional_p": "p"}),
+                    overall[["outcome", "term", "n", "events", "proportional_p"]].rename(
+                        columns={"proportional_p": "p"}
+                    ),
                     "Test of proportional hazards for the exposure. A small p means that its ratio changes over time.",
                 ),
                 "hazard_ratios": Table(ratios.drop(columns="proportional_p"), "Every model. p is not corrected here."),
                 "incidence": Table(incidence, "Cumulative incidence and numbers at risk."),
             },
             figures=_forests(headline, scale, adjusted) | figures,
-            private={"people": _people(sample, exposure, outcomes), "left_out": sample.left_out.reset_index(name="reason")},
+            private={
+                "people": _people(sample, exposure, outcomes),
+                "left_out": sample.left_out.reset_index(name="reason"),
+            },
         )
 
     def _splines(self, scored: Scored, sample: Sample) -> list[str]:
@@ -82,7 +93,9 @@ class Prognosis:
         wanted = {column_key(name) for name in (*self.splines, *([run.model.target] if run and self.splines else []))}
         return [name for name in sample.covariates.select_dtypes("number") if column_key(name) in wanted]
 
-    def _curves(self, sample: Sample, exposure: Exposure, outcomes: list[FollowUp]) -> tuple[dict[str, Plot], pd.DataFrame]:
+    def _curves(
+        self, sample: Sample, exposure: Exposure, outcomes: list[FollowUp]
+    ) -> tuple[dict[str, Plot], pd.DataFrame]:
         figures, tables = {}, []
         for outcome in outcomes:
             followed = outcome.table[outcome.table["excluded"] == ""]
@@ -92,7 +105,7 @@ class Prognosis:
             competing = ", with death as a competing event" if followed["died"].any() else ""
             figures[f"incidence_{outcome.name}"] = Plot(
                 incidence_curves(curves, ticks, outcome.label, exposure.label),
-                f"{outcome.label}: unadjusted cumulative incidence by {exposure.label}{competing}. Bands are 95% intervals.",
+                f"{outcome.label}: unadjusted cumulative incidence with 95% bands{competing}.",
             )
             tables.append(curves[curves["years"].isin(ticks)].assign(outcome=outcome.name))
         table = pd.concat(tables) if tables else pd.DataFrame()
@@ -104,7 +117,9 @@ def _headline(ratios: pd.DataFrame, exposure: Exposure, outcomes: list[FollowUp]
     """The ratio per SD, or each level's for a categorical exposure, with the linear model's beside it."""
     terms = ratios[ratios["term"] == PER_SD] if exposure.sd else ratios
     keys = ["outcome", "stratum", "term"]
-    spline, linear = (terms[terms["adjustment"] == form].drop(columns="adjustment").set_index(keys) for form in (SPLINE, LINEAR))
+    spline, linear = (
+        terms[terms["adjustment"] == form].drop(columns="adjustment").set_index(keys) for form in (SPLINE, LINEAR)
+    )
     headline = spline.drop(columns="reason").join(linear[["hr", "hr_low", "hr_high"]].add_prefix("linear_"))
     headline = headline.assign(reason=spline["reason"]).reset_index()
     headline.insert(0, "label", headline["outcome"].map({outcome.name: outcome.label for outcome in outcomes}))
@@ -136,7 +151,11 @@ def _forests(headline: pd.DataFrame, scale: str, adjusted: str) -> dict[str, Plo
         return {}
     labels = headline["stratum"].where(headline["term"] == PER_SD, headline["stratum"] + ": " + headline["term"])
     rows = headline.assign(section=headline["label"], label=labels.str.replace(">=", "≥"))
-    pages = {"forest": rows} if len(rows) <= MAX_FOREST_ROWS else {f"forest_{n}": r for n, r in rows.groupby("outcome", sort=False)}
+    pages = (
+        {"forest": rows}
+        if len(rows) <= MAX_FOREST_ROWS
+        else {f"forest_{n}": r for n, r in rows.groupby("outcome", sort=False)}
+    )
     caption = f"Hazard ratios {scale}, adjusted for {adjusted}. Squares and lines: spline adjustment. Rings: linear."
     return {name: Plot(forest(page, f"Hazard ratio {scale}"), caption) for name, page in pages.items()}
 

@@ -22,7 +22,11 @@ def listing(words: Sequence[str]) -> str:
 
 
 def answer(exposure: Exposure, overall: pd.DataFrame, extremes: pd.DataFrame, adjusted: str) -> list[str]:
-    scale = f"for each SD of {exposure.label} ({amount(exposure.sd, exposure.unit)})" if exposure.sd else f"between levels of {exposure.label}"
+    scale = (
+        f"for each SD of {exposure.label} ({amount(exposure.sd, exposure.unit)})"
+        if exposure.sd
+        else f"between levels of {exposure.label}"
+    )
     sentences = [f"Hazard ratios (HR) {scale}, adjusted for {adjusted}:"]
     for row in overall.itertuples():
         subject = row.label if exposure.sd else f"{row.label}, {row.term}"
@@ -44,15 +48,22 @@ def answer(exposure: Exposure, overall: pd.DataFrame, extremes: pd.DataFrame, ad
 
 
 def methods(
-    options: "Prognosis", sample: Sample, exposure: Exposure, outcomes: list[FollowUp], adjusted: str, splines: list[str]
+    options: "Prognosis",
+    sample: Sample,
+    exposure: Exposure,
+    outcomes: list[FollowUp],
+    adjusted: str,
+    splines: list[str],
 ) -> str:
     forms = f"per unit, per SD and in {exposure.grouping}" if exposure.sd else "by level"
+    coded = any(outcome.coded for outcome in outcomes)
+    late = f", or were first coded with it or lost within {options.landmark_days:g} days," if coded else ""
     sentences = [
         f"Each of {shown_count(len(sample.visits))} people entered at their first visit with {exposure.label}"
         f"{' and BMI' if 'bmi' in sample.covariates else ''}.",
-        "Outcomes were " + listing([f"{outcome.label.lower()} ({outcome.definition})" for outcome in outcomes]) + ".",
-        "People who already had an outcome were left out of its analysis, and time ran to the event, death or the end "
-        "of observation.",
+        "Outcomes were " + listing([f"{outcome.label} ({outcome.definition})" for outcome in outcomes]) + ".",
+        f"People who already had an outcome{late} were left out of its analysis, and time ran from the index visit to "
+        "the event, death or the end of observation.",
         f"Cox models (lifelines; Efron's method for ties) took {exposure.label} {forms}, adjusted for {adjusted}.",
     ]
     if splines:
@@ -69,8 +80,9 @@ def methods(
         sentences.append("Standard errors of hazard ratios were clustered on groups of relatives.")
     sentences.append(
         "Proportional hazards were checked by a score test of the exposure against the rank of time, unweighted and "
-        "unclustered. The p-values of the summary were corrected by Holm's method; those of strata were not. Cumulative "
-        f"incidence is Aalen and Johansen's estimate. No model was fitted to fewer than {options.min_events} events."
+        "unclustered. The p-values of the summary were corrected by Holm's method; those of strata were not. "
+        "Cumulative incidence is Aalen and Johansen's estimate. "
+        f"No model was fitted to fewer than {options.min_events} events."
     )
     return " ".join(sentences)
 

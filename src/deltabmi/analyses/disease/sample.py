@@ -44,7 +44,9 @@ def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weigh
     needed = scored.label(str(values.name))[0] + (" and BMI" if "bmi" in adjusters else "")
     reasons[f"no visit with {needed}"] = ~table["person_id"].isin(table.loc[usable, "person_id"])
     # Each person's first usable visit, or else any one, which then carries their reason.
-    index = table.loc[usable.sort_values(ascending=False, kind="stable").index].drop_duplicates("person_id").sort_index()
+    index = (
+        table.loc[usable.sort_values(ascending=False, kind="stable").index].drop_duplicates("person_id").sort_index()
+    )
     reasons |= {f"{name} missing at the index visit": adjusters[name].isna() for name in adjusters}
     weight = None
     if weights:
@@ -56,7 +58,9 @@ def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weigh
     step = pd.Series(np.select([m[index.index] for m in reasons.values()], list(range(len(reasons))), -1), index.index)
     kept, gone = step.index[step < 0], step[step >= 0].sort_values(kind="stable")
     if values[kept].nunique() < 2:
-        raise Unavailable(f"Too few people have {needed} and every covariate, or the exposure does not vary among them.")
+        raise Unavailable(
+            f"Too few people have {needed} and every covariate, or the exposure does not vary among them."
+        )
     return Sample(
         visits=index.loc[kept],
         exposure=_typed(values[kept], "an exposure"),

@@ -16,7 +16,7 @@ from deltabmi.options import Seed
 from deltabmi.plots import agreement
 from deltabmi.privacy import shown_count
 from deltabmi.runs.findings import Findings, Plot, Table
-from deltabmi.stats.accuracy import bootstrap_accuracy, bootstrap_limits, bootstrap_mean
+from deltabmi.stats.accuracy import bootstrap_accuracy, bootstrap_limits, proportion
 
 MIN_PEOPLE = 10
 TOO_FEW = f"fewer than {MIN_PEOPLE} people"
@@ -34,7 +34,9 @@ class Accuracy:
         run = scored.main
         rows = scored.table.dropna(subset=["predicted", "measured"])
         if rows["person_id"].nunique() < MIN_PEOPLE or rows["measured"].nunique() < 2:
-            raise Unavailable(f"Accuracy needs at least {MIN_PEOPLE} held-out people with a prediction and a measurement.")
+            raise Unavailable(
+                f"Accuracy needs at least {MIN_PEOPLE} held-out people with a prediction and a measurement."
+            )
         target, unit = NAMES.get(run.model.target, (run.model.target, ""))
         predictors = {MODEL: rows["predicted"], **baseline_predictions(scored, rows)}
         groups = {name: rows[mask] for name, mask in strata(scored, rows.index, self.strata).items()}
@@ -43,7 +45,9 @@ class Accuracy:
             for group, part in groups.items()
             for name, predicted in predictors.items()
         )
-        coverage = pd.DataFrame({"group": group, **_counts(part), **self._coverage(part)} for group, part in groups.items())
+        coverage = pd.DataFrame(
+            {"group": group, **_counts(part), **self._coverage(part)} for group, part in groups.items()
+        )
         overall = accuracy[accuracy["group"] == EVERYONE].drop(columns="group")
         gaps, limits = self._gaps(rows, target), self._limits(rows)
         best = overall.iloc[0]
@@ -53,9 +57,13 @@ class Accuracy:
         for row in overall.iloc[1:].itertuples():
             name = row.predictor.replace(" and ", "_").replace(" only", "")
             metrics |= {f"test/baseline_{name}/r2": row.r2, f"test/baseline_{name}/mae": row.mae}
-        metrics |= dict(zip(("test/uncorrected_r_with_measured", "test/delta_r_with_measured"), gaps["r"], strict=False))
+        metrics |= dict(
+            zip(("test/uncorrected_r_with_measured", "test/delta_r_with_measured"), gaps["r"], strict=False)
+        )
         tables = {
-            "overall": Table(overall, f"Accuracy of uncorrected predictions of {with_unit(target, unit)}, beside baselines."),
+            "overall": Table(
+                overall, f"Accuracy of uncorrected predictions of {with_unit(target, unit)}, beside baselines."
+            ),
             "subgroups": Table(
                 accuracy,
                 f"Accuracy by subgroup. Within a band of {target} itself there is little variance to explain, so read "
@@ -75,21 +83,29 @@ class Accuracy:
             tables=tables,
             figures=_figures(rows, best, gaps, limits, target, unit),
             private={"left_out": run.left_out} if run.external else {},
+            rank=1,
         )
 
     def _accuracy(self, rows: pd.DataFrame, predicted: pd.Series, name: str) -> dict[str, object]:
         if rows["person_id"].nunique() < MIN_PEOPLE:
             return {"reason": TOO_FEW}
-        estimates = bootstrap_accuracy(predicted[rows.index].to_numpy(), rows["measured"].to_numpy(), *self._resampling(rows))
+        estimates = bootstrap_accuracy(
+            predicted[rows.index].to_numpy(), rows["measured"].to_numpy(), *self._resampling(rows)
+        )
         if name == MEAN:  # a constant has no correlation, whatever cross-fitting makes of it
             del estimates["r"]
-        return {key: value for metric, e in estimates.items() for key, value in e.columns(metric).items()} | {"reason": ""}
+        return {key: value for metric, e in estimates.items() for key, value in e.columns(metric).items()} | {
+            "reason": ""
+        }
 
     def _coverage(self, rows: pd.DataFrame) -> dict[str, object]:
         if rows["person_id"].nunique() < MIN_PEOPLE or rows["lower"].isna().any():
-            return {"coverage": np.nan, "reason": TOO_FEW if rows["lower"].notna().all() else "the model has no interval"}
-        inside = rows["measured"].between(rows["lower"], rows["upper"]).to_numpy(float)
-        return bootstrap_mean(inside, *self._resampling(rows)).columns("coverage") | {"reason": ""}
+            return {
+                "coverage": np.nan,
+                "reason": TOO_FEW if rows["lower"].notna().all() else "the model has no interval",
+            }
+        inside = rows["measured"].between(rows["lower"], rows["upper"]).mean()
+        return proportion(inside, rows["unit"].nunique()).columns("coverage") | {"reason": ""}
 
     def _gaps(self, rows: pd.DataFrame, target: str) -> pd.DataFrame:
         gaps = {"Predicted − measured": rows["predicted"] - rows["measured"], f"Corrected Δ{target}": rows["delta"]}
@@ -103,7 +119,9 @@ class Accuracy:
     def _limits(self, rows: pd.DataFrame) -> pd.DataFrame:
         estimates = bootstrap_limits((rows["predicted"] - rows["measured"]).to_numpy(), *self._resampling(rows))
         names = ("Lower limit", "Bias", "Upper limit")
-        return pd.DataFrame({"line": name, **_counts(rows), **e.columns("value")} for name, e in zip(names, estimates, strict=True))
+        return pd.DataFrame(
+            {"line": name, **_counts(rows), **e.columns("value")} for name, e in zip(names, estimates, strict=True)
+        )
 
     def _resampling(self, rows: pd.DataFrame) -> tuple[np.ndarray, int, int]:
         return pd.factorize(rows["unit"])[0], self.draws, self.seed
@@ -115,13 +133,15 @@ class Accuracy:
             who, fitted_on = "an external cohort", "that cohort, each fold of people being corrected by the other folds"
         else:
             who, fitted_on = "an external cohort", "a tenth of that cohort's people, who were then set aside"
+        people = shown_count(rows["person_id"].nunique())
         return (
-            f"Uncorrected predictions were compared with measured {target} in {who} ({shown_count(len(rows))} visits of "
-            f"{shown_count(rows['person_id'].nunique())} people) by Pearson's r, R² = 1 − SSE/SST and the mean absolute "
-            f"error, with 95% percentile intervals from {self.draws:,} bootstrap resamples of people, relatives together. "
-            "The baselines, a mean and a least-squares model with a spline in age, were fitted on other people of the "
-            f"same cohort. The line predicted = a + b × measured was fitted on {fitted_on}, and Δ{target} = (predicted − "
-            "a)/b − measured. The 90% prediction interval is a split-conformal one from the model's validation people."
+            f"Uncorrected predictions were compared with measured {target} in {who} ({shown_count(len(rows))} visits "
+            f"of {people} people) by Pearson's r, R² = 1 − SSE/SST and the mean absolute error, with 95% percentile "
+            f"intervals from {self.draws:,} bootstrap resamples of people, relatives together. The baselines, a mean "
+            "and a least-squares model with a spline in age, were fitted on other people of the same cohort. The line "
+            f"predicted = a + b × measured was fitted on {fitted_on}, and Δ{target} = (predicted − a)/b − measured. "
+            "The 90% prediction interval is a split-conformal one from the model's validation people; its coverage "
+            "has a Wilson interval on the number of people."
         )
 
 
@@ -134,19 +154,24 @@ def _answer(
 ) -> list[str]:
     best, baseline = overall.iloc[0], overall.iloc[-1]
     answer = [
-        f"In {shown_count(best['n'])} people whom it had not seen, the model predicted {target} with R² {best['r2']:z.2f} "
-        f"(95% CI {best['r2_low']:z.2f} to {best['r2_high']:z.2f}) and a mean absolute error of "
+        f"In {shown_count(best['n'])} people whom it had not seen, the model predicted {target} with R² "
+        f"{best['r2']:z.2f} (95% CI {best['r2_low']:z.2f} to {best['r2_high']:z.2f}) and a mean absolute error of "
         f"{amount(best['mae'], unit)}. Predicting from {baseline['predictor'].replace(MEAN, 'the mean')} alone gave R² "
         f"{baseline['r2']:z.2f} and {amount(baseline['mae'], unit)}."
     ]
     if pd.notna(coverage["coverage"][0]):
         worst = coverage.loc[coverage["coverage"].idxmin()]
-        lowest = f", and fewest in the group {worst['group']} ({worst['coverage']:.0%})" if worst["group"] != EVERYONE else ""
+        lowest = f", and {worst['coverage']:.0%} in its worst subgroup ({worst['group']})" * (
+            worst["group"] != EVERYONE
+        )
         answer.append(f"The 90% prediction interval held {coverage['coverage'][0]:.0%} of the measurements{lowest}.")
     if problem := delta_problem(run):
         return [*answer, f"There is no Δ{target}: {problem}."]
     before, after = (f"{r:z.2f}".replace("-", "−") for r in gaps["r"])
-    return [*answer, f"The raw gap correlates with measured {target} at r = {before}; the corrected Δ{target} at r = {after}."]
+    return [
+        *answer,
+        f"The raw gap correlates with measured {target} at r = {before}; the corrected Δ{target} at r = {after}.",
+    ]
 
 
 def _figures(
@@ -167,6 +192,6 @@ def _figures(
         ),
         "correction": Plot(
             agreement.before_and_after(measured, panels, label, with_unit("Gap", unit)),
-            f"Predictions shrink towards the mean, so the raw gap falls as {target} rises. The correction removes that trend.",
+            f"The gap against measured {target}, before and after correcting for shrinkage towards the mean.",
         ),
     }

@@ -12,13 +12,21 @@ from deltabmi.privacy import shown_count
 from deltabmi.runs.findings import Findings, Plot, Table
 
 
-def training_findings(cohort: Cohort, inputs: Inputs, model: Model, scores: pd.DataFrame, curve: pd.DataFrame) -> Findings:
+def training_findings(
+    cohort: Cohort, inputs: Inputs, model: Model, scores: pd.DataFrame, curve: pd.DataFrame
+) -> Findings:
     target, unit = NAMES.get(model.target, (model.target, ""))
     measured = inputs.visits["measured"].notna()
     splits = inputs.visits[measured].groupby("split")["person_id"].agg(n_people="nunique", n_visits="size")
     splits = splits.reindex(SPLITS, fill_value=0)
     unmeasured = inputs.visits[~measured].assign(table="visits", reason=f"scored but not learned from: no {target}")
-    problems = pd.concat([cohort.problems, inputs.left_out, unmeasured.assign(row=unmeasured["visit_id"], detail="")[inputs.left_out.columns]])
+    problems = pd.concat(
+        [
+            cohort.problems,
+            inputs.left_out,
+            unmeasured.assign(row=unmeasured["visit_id"], detail="")[inputs.left_out.columns],
+        ]
+    )
     metrics = model.validation_metrics(scores)
     best = int(curve.loc[curve["val/loss"].idxmin(), "epoch"])
     people, visits = ({split: shown_count(n) for split, n in splits[name].items()} for name in splits)
@@ -42,6 +50,9 @@ def training_findings(cohort: Cohort, inputs: Inputs, model: Model, scores: pd.D
             "left_out": Table(count_problems(problems), "Rows left out and values emptied."),
             "curve": Table(curve.rename(columns=lambda name: name.replace("/", "_")), "Learning curve."),
         },
-        figures={"curve": Plot(learning_curves(curve, best), "Learning curves. The training loss includes any side targets.")},
+        figures={
+            "curve": Plot(learning_curves(curve, best), "Learning curves. The training loss includes any side targets.")
+        },
         private={"left_out": problems},
+        rank=2,
     )

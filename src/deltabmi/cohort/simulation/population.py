@@ -106,7 +106,10 @@ def _hearts(visits: pd.DataFrame, n: int, rng: np.random.Generator) -> pd.DataFr
     adiposity = (visits["bmi"] - 27 + visits["hidden_adiposity"]).to_numpy()
     hearts = pd.DataFrame(
         {
-            name: mean + slope * adiposity + rng.normal(0, between, n)[visits.index] + rng.normal(0, within, len(visits))
+            name: mean
+            + slope * adiposity
+            + rng.normal(0, between, n)[visits.index]
+            + rng.normal(0, within, len(visits))
             for name, (mean, slope, between, within) in HEART.items()
         }
     )

@@ -31,7 +31,9 @@ class Folder:
             raise DeltaBMIError(f"{root} is not a folder. Set data.root to the folder that holds visits.csv.")
         if self.config and not Path(self.config).expanduser().is_file():
             raise DeltaBMIError(f"{self.config} does not exist. Set data.config to a cohort.yaml file.")
-        config = Path(self.config).expanduser() if self.config else next(iter(sorted(root.glob("[Cc]ohort.y*ml"))), None)
+        config = (
+            Path(self.config).expanduser() if self.config else next(iter(sorted(root.glob("[Cc]ohort.y*ml"))), None)
+        )
         return _Reader(root, read_description(config) if config else Description()).cohort(self.split_seed)
 
 
@@ -107,11 +109,15 @@ class _Reader:
         folder = folder or self.root
         found = [path for path in sorted(folder.glob("*")) if (table_stem(path) or "").lower() == name.lower()]
         if len(found) > 1 and not spec.file:
-            raise DeltaBMIError(f"{folder} has both {found[0].name} and {found[1].name}. Name one with `file:` in cohort.yaml.")
+            raise DeltaBMIError(
+                f"{folder} has both {found[0].name} and {found[1].name}. Name one with `file:` in cohort.yaml."
+            )
         if not found and not spec.file:
             return None
         path = self.root / Path(spec.file.replace("\\", "/")).expanduser() if spec.file else found[0]
         inherited = {f.name: getattr(spec, f.name) or getattr(self.description, f.name) for f in fields(Spelling)}
         spec = replace(spec, **inherited)
-        raw = read_table(path, spec, [spec.columns.get(key, key) for key in keys], [spec.columns.get(c, c) for c in text])
+        raw = read_table(
+            path, spec, [spec.columns.get(key, key) for key in keys], [spec.columns.get(c, c) for c in text]
+        )
         return Columns(raw, spec, {*standard, *text})

@@ -69,7 +69,9 @@ class ResNet(nn.Module):
 
 
 class Block(nn.Module):
-    def __init__(self, before: int, channels: int, kernel: int, stride: int, stride_first: bool, dropout: float) -> None:
+    def __init__(
+        self, before: int, channels: int, kernel: int, stride: int, stride_first: bool, dropout: float
+    ) -> None:
         super().__init__()
         first, second = (stride, 1) if stride_first else (1, stride)
         self.first = nn.Sequential(_conv(before, channels, kernel, first), nn.BatchNorm2d(channels))

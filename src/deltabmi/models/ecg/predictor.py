@@ -18,7 +18,9 @@ class Predictor:
         try:
             ensemble.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
         except RuntimeError:
-            raise DeltaBMIError("The run's weights do not fit its model/model.json. Restore both from a copy.") from None
+            raise DeltaBMIError(
+                "The run's weights do not fit its model/model.json. Restore both from a copy."
+            ) from None
         self.hardware = choose_hardware(trainer)
         for network in ensemble.networks:
             assert isinstance(network, ResNet)

@@ -147,7 +147,9 @@ class ResNetRegressor(Regressor):
         def rows(chunk: list[Prepared]) -> pd.DataFrame:
             predicted = np.full(len(chunk), np.nan)
             if signals := [ecg.signal for ecg in chunk if ecg.signal is not None]:
-                predicted[[ecg.signal is not None for ecg in chunk]] = predictor(np.stack(signals), np.arange(len(signals)))
+                predicted[[ecg.signal is not None for ecg in chunk]] = predictor(
+                    np.stack(signals), np.arange(len(signals))
+                )
             return pd.DataFrame({**self.with_interval(predicted), "problem": [ecg.problem for ecg in chunk]})
 
         return map(rows, chunks)
@@ -180,7 +182,9 @@ class ResNetRegressor(Regressor):
         try:
             self._weights = load_file(folder / "weights.safetensors")
         except SafetensorError as error:
-            raise DeltaBMIError(f"{folder / 'weights.safetensors'} is damaged ({error}). Restore it from a copy.") from None
+            raise DeltaBMIError(
+                f"{folder / 'weights.safetensors'} is damaged ({error}). Restore it from a copy."
+            ) from None
 
     def _targets(self, visits: pd.DataFrame) -> np.ndarray:
         """The target, then the side targets; one that the cohort lacks is missing throughout and teaches nothing."""

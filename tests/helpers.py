@@ -1,0 +1,56 @@
+"""Small builders shared by the tests."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import wfdb
+
+import deltabmi
+from deltabmi.cohort.simulation.heart import Heart, record_ecg
+from deltabmi.commands.cli import main
+from deltabmi.ecg.record import STANDARD_LEADS
+
+TINY = ["model.members=1", "model.epochs=3", "model.passes=4", "model.batch_size=32", "model.windows=4"]
+QUIET = ["logger.mode=disabled"]
+HEART = Heart(axis=45, voltage=1, heart_rate=70, pr_ms=160, qrs_ms=92, qt_ms=390, chest_rotation=20)
+
+
+def heartbeat(fs=500, seed=0):
+    return record_ecg(HEART, fs, 50, np.random.default_rng(seed))
+
+
+def write_ecg(stem, signal, fs=500, leads=STANDARD_LEADS, unit="mV"):
+    wfdb.write_signals(
+        stem, signal.T.copy(), fs=fs, kind="physical", formats="16", channel_names=leads, units=[unit] * len(leads)
+    )
+    return stem.with_suffix(".hea")
+
+
+def cohort_from(folder, config="", **tables):
+    """Write each table, text or a frame, as NAME.csv and load the folder."""
+    for name, table in tables.items():
+        path = folder / f"{name.replace('__', '/')}.csv"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        text = table.to_csv(index=False) if isinstance(table, pd.DataFrame) else table
+        path.write_text(text, encoding="utf-8", newline="")
+    if config:
+        (folder / "cohort.yaml").write_text(config, encoding="utf-8")
+    return deltabmi.load_cohort(folder)
+
+
+def cli(*arguments):
+    return main([str(argument) for argument in arguments])
+
+
+def metrics_of(run):
+    return json.loads((run / "metrics.json").read_text())
+
+
+def folder_data(root):
+    return ["data=folder", f"data.root={root}"]
+
+
+def study_options(simulated, out):
+    quick = [*(f"steps.resnet.{option}" for option in TINY), "steps.prognosis.analysis.prognosis.strata=[sex]"]
+    return [*folder_data(simulated), f"out={out}", *quick]
