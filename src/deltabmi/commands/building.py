@@ -51,7 +51,7 @@ def out_of(config: Config) -> Path:
 def check_run_options(config: Config) -> None:
     """Refuse a wrong value before the slow work rather than after it."""
     parse(Logger, config["logger"], "logger.")
-    parse(Seed, config["seed"], "seed")  # type: ignore[arg-type]
+    parse(Seed, config["seed"], "seed")
     parse(bool, config["overwrite"], "overwrite")
     cache_of(config)
     trainer_of(config)

@@ -71,7 +71,7 @@ def usable_signal(ecg: Ecg, leads: Sequence[str]) -> np.ndarray:
     signal = ecg.select(leads)[:, : round(SECONDS * ecg.fs)]
     if signal.shape[1] < MIN_SECONDS * ecg.fs:
         raise EcgError(f"shorter than {MIN_SECONDS} s")
-    for row in np.flatnonzero(~np.isfinite(signal).all(axis=1)):
+    for row in np.flatnonzero(~np.isfinite(signal).all(axis=1)).tolist():
         _bridge_gaps(signal[row], ecg.fs, leads[row])
 
     swing = np.ptp(signal, axis=1)

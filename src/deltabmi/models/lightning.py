@@ -101,7 +101,7 @@ class _Epochs(pl.Callback):
         self.name = f"Epoch {trainer.current_epoch + 1}/{trainer.max_epochs}"
         self.bar = tqdm(total=len(self.batches), desc=self.name, unit=" batches", disable=None, leave=False)
 
-    def on_train_batch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule, outputs: Any, *_: Any) -> None:  # type: ignore[override]
+    def on_train_batch_end(self, trainer: pl.Trainer, pl_module: pl.LightningModule, outputs: Any, *_: Any) -> None:
         self.loss += outputs["loss"].detach()
         self.bar.update()
 

@@ -63,7 +63,8 @@ def _heading(name: str) -> str:
 def _decimals(records: list[dict[str, Any]], name: str) -> int:
     """The same down a column, and enough to tell the ends of its narrowest interval apart."""
     ends = [(record.get(f"{name}_low"), record.get(f"{name}_high")) for record in records]
-    narrowest = min((high - low for low, high in ends if None not in (low, high) and high > low), default=1)
+    widths = [high - low for low, high in ends if low is not None and high is not None and high > low]
+    narrowest = min(widths, default=1)
     return 2 if narrowest >= 0.1 else 3 if narrowest >= 0.005 else 4
 
 

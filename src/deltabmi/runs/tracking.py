@@ -82,7 +82,7 @@ def tracking(logger: Logger, run: Run, job_type: str, config: Mapping[str, Any])
     with _environment(ENVIRONMENT | {"WANDB_MODE": logger.mode}):
         import wandb
 
-        def start(mode: str) -> Any:
+        def start(mode: Literal["offline", "online", "disabled"]) -> Any:
             return wandb.init(
                 mode=mode,
                 dir=run.path,

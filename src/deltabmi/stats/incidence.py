@@ -17,7 +17,7 @@ def cumulative_incidence(
     if weights is not None:  # statsmodels has no standard error under weights
         resamples = np.random.default_rng(0).integers(len(time), size=(DRAWS, len(time)), dtype=np.int32)
         se = np.std([_estimate(time[rows], status[rows], grid, weights[rows])[0] for rows in resamples], axis=0)
-    with np.errstate(divide="ignore", invalid="ignore"):
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         power = np.exp(Z95 * se / (incidence * np.abs(np.log(incidence))))
         low, high = (np.where(incidence > 0, incidence**exponent, 0.0) for exponent in (power, 1 / power))
     at_risk = len(time) - np.searchsorted(np.sort(time), grid)

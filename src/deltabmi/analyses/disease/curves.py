@@ -20,7 +20,9 @@ def incidence_by_group(sample: Sample, exposure: Exposure, outcome: FollowUp) ->
     grid = np.union1d(np.linspace(0, end, GRID_POINTS), ticks)
     curves = [
         cumulative_incidence(
-            *(people[column].to_numpy() for column in ("time", "event", "died")),
+            people["time"].to_numpy(),
+            people["event"].to_numpy(),
+            people["died"].to_numpy(),
             grid,
             None if sample.weights is None else sample.weights[people.index].to_numpy(),
         ).assign(group=level, n=len(people), events=people["event"].sum())

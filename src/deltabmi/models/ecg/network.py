@@ -13,7 +13,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
+from deltabmi.models.ecg.convolution import Convolution
+
 KNEE_MV = 0.1
+SLOPE_GAIN = 3.0
 
 
 class ResNet(nn.Module):
@@ -37,7 +40,9 @@ class ResNet(nn.Module):
         super().__init__()
         widths = [channels for channels, _ in blocks]
         self.compander = Compander(leads) if compand else None
-        self.stem = nn.Sequential(_conv(leads * (1 + compand), widths[0], *stem), nn.BatchNorm2d(widths[0]))
+        self.stem = nn.Sequential(
+            Convolution(leads * (4 if compand else 1), widths[0], *stem), nn.BatchNorm2d(widths[0])
+        )
         self.blocks = nn.ModuleList(
             Block(before, channels, kernel, stride, stride_first, dropout)
             for before, (channels, stride) in zip([widths[0], *widths], blocks, strict=False)
@@ -74,11 +79,11 @@ class Block(nn.Module):
     ) -> None:
         super().__init__()
         first, second = (stride, 1) if stride_first else (1, stride)
-        self.first = nn.Sequential(_conv(before, channels, kernel, first), nn.BatchNorm2d(channels))
-        self.second = _conv(channels, channels, kernel, second)
+        self.first = nn.Sequential(Convolution(before, channels, kernel, first), nn.BatchNorm2d(channels))
+        self.second = Convolution(channels, channels, kernel, second)
         self.norm = nn.BatchNorm2d(channels)
         self.pool = nn.MaxPool2d((1, stride)) if stride > 1 else nn.Identity()
-        self.widen = _conv(before, channels, 1, 1) if before != channels else nn.Identity()
+        self.widen = Convolution(before, channels, 1, 1) if before != channels else nn.Identity()
         self.dropout = dropout
 
     def forward(self, x: Tensor, skip: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,10 +96,10 @@ class Block(nn.Module):
 
 
 class Compander(nn.Module):
-    """Log-compresses the leads, and beside them the leads decorrelated by a fixed matrix.
+    """Four log-compressed views of the leads: as they are and decorrelated, and the slopes of both.
 
     Neighbouring leads are nearly copies of each other, and body build shows in what little they do not share.
-    Both maps are the same for every recording, so voltage is kept.
+    The maps are the same for every recording, so voltage is kept.
     """
 
     mixing: Tensor
@@ -113,6 +118,7 @@ class Compander(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = x @ self.mixing
+        x = torch.cat([x, torch.diff(x, dim=1, prepend=x[:, :1]).mul_(SLOPE_GAIN)], dim=2)
         return x.abs().add_(1).log_().copysign_(x)
 
 
@@ -124,8 +130,3 @@ def dropout(x: Tensor, rate: float) -> Tensor:
     words = torch.empty(-(-x.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
     keep = words.view(torch.uint8)[: x.numel()].ge_(threshold).as_strided(x.shape, x.stride())
     return x * keep.to(x.dtype).mul_(256 / (256 - threshold))
-
-
-def _conv(before: int, after: int, kernel: int, stride: int) -> nn.Conv2d:
-    padding = max(0, (kernel - stride + 1) // 2)
-    return nn.Conv2d(before, after, (1, kernel), (1, stride), (0, padding), bias=False)

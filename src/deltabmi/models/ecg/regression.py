@@ -13,7 +13,7 @@ from deltabmi.stats.accuracy import accuracy
 if TYPE_CHECKING:
     from deltabmi.models.ecg.resnet import ResNetRegressor
 
-WARM_UP = 0.1
+WARM_UP, AUGMENTED = 0.1, 0.8  # shares of all steps
 PLATEAU_EPOCHS = 7
 
 
@@ -25,7 +25,8 @@ class Regression(Module):
 
     def training_step(self, batch: tuple[Tensor, Tensor], _: int) -> Tensor:
         crops, targets = pad_to(batch[0], self.ensemble.window).float(), batch[1]
-        if self.options.lead_dropout and crops.shape[2] > 1:
+        # The last steps see whole ECGs, as predictions will, so that the batch norms settle on them.
+        if self.options.lead_dropout and crops.shape[2] > 1 and self.global_step < AUGMENTED * self.steps:
             crops = crops * (torch.rand(*crops.shape[:3], 1, device=self.device) >= self.options.lead_dropout)
         outputs = torch.stack([network(own) for network, own in zip(self.ensemble.networks, crops, strict=True)])
         targets = (targets - self.ensemble.mean) / self.ensemble.scale
