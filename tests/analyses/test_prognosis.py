@@ -127,3 +127,12 @@ def test_the_index_visit_is_the_first_with_exposure_and_bmi_and_the_flow_adds_up
 def test_wrong_options_are_explained(simulated, options, message):
     with pytest.raises(DeltaBMIError, match=message):
         prognosis(deltabmi.load_cohort(simulated), "hidden_adiposity", **options)
+
+
+def test_a_measurement_with_a_stray_word_is_not_taken_for_categories(tmp_path):
+    def add_pulse(population):
+        pulse = np.random.default_rng(0).integers(60, 80, len(population.visits)).astype(str)
+        population.visits["pulse"] = np.where(np.arange(len(pulse)) % 20, pulse, "#DIV/0!")
+
+    with pytest.raises(DeltaBMIError, match="'pulse' mixes numbers with text"):
+        prognosis(simulated_cohort(tmp_path, 0, add_pulse, 500), "hidden_adiposity", covariates=["pulse"])

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from deltabmi.analyses.scored import Scored
+from deltabmi.cohort.cohort import stray_text
 from deltabmi.errors import DeltaBMIError, Unavailable
 
 EVERYONE = "Everyone"
@@ -33,10 +34,15 @@ def strata(scored: Scored, rows: pd.Index, specs: Iterable[str]) -> dict[str, pd
 
 def as_levels(values: pd.Series, purpose: str) -> pd.Series:
     """A column as sorted categories. One with very many would print what is nearly a list of people."""
+    if len(stray_text(values)):
+        raise Unavailable(
+            f"Column '{values.name}' mixes numbers with text, so it cannot be {purpose}. `deltabmi check` shows such "
+            "a cell; correct it, or list it under `missing:` in cohort.yaml."
+        )
     if values.nunique() > MAX_LEVELS:
         raise Unavailable(
-            f"Column '{values.name}' has over {MAX_LEVELS} different values, too many for {purpose}. Cut numbers into "
-            f"bands, as in {values.name}:50:65; if it should be numeric, `deltabmi check` shows the cell that is not."
+            f"Column '{values.name}' has over {MAX_LEVELS} different values, too many for {purpose}. Merge some, or "
+            f"cut numbers into bands, as in {values.name}:50:65."
         )
     return values.astype("category").cat.rename_categories(lambda v: f"{v:.12g}" if isinstance(v, float) else str(v))
 
@@ -49,7 +55,7 @@ def _levels(scored: Scored, rows: pd.Index, spec: str) -> dict[str, pd.Series]:
     label = scored.label(str(values.name))[0]
     label = label[:1].upper() + label[1:]
     if not cuts:
-        levels = as_levels(values, "strata")
+        levels = as_levels(values, "a stratum")
         return {f"{label}: {level}": levels == level for level in levels.cat.categories}
 
     edges = pd.to_numeric(pd.Series(cuts), errors="coerce").sort_values().drop_duplicates()

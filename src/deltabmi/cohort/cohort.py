@@ -17,6 +17,8 @@ from deltabmi.files import digest
 if TYPE_CHECKING:
     from deltabmi.ecg.cache import Cache
 
+MAX_NUMBERED_LEVELS = 10  # as in 0, 1, 2, "3 or more"
+
 
 @dataclass(frozen=True)
 class Block:
@@ -76,6 +78,17 @@ def find_column(table: pd.DataFrame, name: str, purpose: str) -> str:
         f"There is no column '{name}' for {purpose}. {suggest(name, table.columns)} "
         "A column of another name can be mapped under `columns:` in cohort.yaml."
     )
+
+
+def stray_text(values: pd.Series) -> pd.Series:
+    """The cells that keep a column of measurements from being numeric; none if it looks like categories."""
+    if values.dtype != object:
+        return values[:0]
+    values = values.dropna()
+    numbers = pd.to_numeric(values.str.replace(",", "."), errors="coerce")
+    is_number = numbers.abs() < float("inf")
+    measured = numbers[is_number].nunique() > MAX_NUMBERED_LEVELS or (numbers[is_number] % 1).any()
+    return values[~is_number & measured]
 
 
 def numeric_column(table: pd.DataFrame, name: str, purpose: str) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from deltabmi.cohort.cohort import Cohort
+from deltabmi.cohort.cohort import Cohort, stray_text
 from deltabmi.cohort.outcomes import default_outcomes, follow_up
 from deltabmi.cohort.problems import COLUMNS
 from deltabmi.cohort.splits import SPLITS
@@ -91,9 +91,8 @@ def _summary(values: pd.Series) -> str:
         return f"{values.min():%Y-%m-%d} to {values.max():%Y-%m-%d}"
     if pd.api.types.is_numeric_dtype(values):
         return f"mean {values.mean():.5g}, from {values.min():.5g} to {values.max():.5g}"
-    words = values[pd.to_numeric(values.str.replace(",", "."), errors="coerce").isna()]
-    if 0 < len(words) < len(values) / 2:
-        return f"read as text, because {len(words):,} cells such as '{words.iloc[0]}' are not numbers"
+    if len(words := stray_text(values)):
+        return f"read as text, because cells such as '{words.iloc[0]}' are not numbers ({len(words):,} in all)"
     counts = values.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     rest = f", and {len(counts) - MAX_LEVELS:,} other values" if len(counts) > MAX_LEVELS else ""
     return ", ".join(f"{level} {n:,}" for level, n in counts[:MAX_LEVELS].items()) + rest

@@ -31,9 +31,8 @@ class Folder:
             raise DeltaBMIError(f"{root} is not a folder. Set data.root to the folder that holds visits.csv.")
         if self.config and not Path(self.config).expanduser().is_file():
             raise DeltaBMIError(f"{self.config} does not exist. Set data.config to a cohort.yaml file.")
-        config = (
-            Path(self.config).expanduser() if self.config else next(iter(sorted(root.glob("[Cc]ohort.y*ml"))), None)
-        )
+        own = (path for path in sorted(root.iterdir()) if path.name.lower() in ("cohort.yaml", "cohort.yml"))
+        config = Path(self.config).expanduser() if self.config else next(own, None)
         return _Reader(root, read_description(config) if config else Description()).cohort(self.split_seed)
 
 
