@@ -8,13 +8,14 @@ from deltabmi.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from deltabmi.commands.python import build, load, load_cohort, run
+    from deltabmi.ecg.measurements import measure_ecg
     from deltabmi.ecg.reading import read_ecg
 
-__all__ = ["DeltaBMIError", "__version__", "build", "load", "load_cohort", "read_ecg", "run"]
+__all__ = ["DeltaBMIError", "__version__", "build", "load", "load_cohort", "measure_ecg", "read_ecg", "run"]
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'deltabmi' has no attribute '{name}'")
-    home = "deltabmi.ecg.reading" if name == "read_ecg" else "deltabmi.commands.python"
-    return getattr(import_module(home), name)
+    home = {"read_ecg": "ecg.reading", "measure_ecg": "ecg.measurements"}.get(name, "commands.python")
+    return getattr(import_module(f"deltabmi.{home}"), name)

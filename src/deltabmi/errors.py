@@ -12,6 +12,10 @@ class Unavailable(DeltaBMIError):
     """The cohort lacks what a job needs. Reports quote the message, so it names no path or person."""
 
 
+class NoSuchColumn(DeltaBMIError):
+    """An option names a column that the cohort does not have."""
+
+
 class EcgError(DeltaBMIError):
     """One recording cannot be used. `reason` names no file, so it can be counted in a report."""
 

@@ -5,7 +5,8 @@ import pytest
 import deltabmi
 from deltabmi.analyses.scored import Scored
 from deltabmi.cohort.simulation.population import simulate_population
-from deltabmi.errors import DeltaBMIError
+from deltabmi.errors import DeltaBMIError, Unavailable
+from deltabmi.runs.findings import write_findings
 from tests.helpers import QUIET, cli, cohort_from, folder_data, metrics_of
 from tests.reference.answers import HERE, R, tied_table
 
@@ -67,8 +68,8 @@ def test_finds_the_planted_ratio_in_a_measured_column_by_given_cuts_or_levels(tm
     found = prognosis(cohort, "hidden_adiposity", outcomes=["composite"], cuts=[0]).metrics
     assert found["prognosis/composite/hr_per_sd_low"] < np.exp(0.5) < found["prognosis/composite/hr_per_sd_high"]
     by_level = prognosis(cohort, "build", outcomes=["composite"]).metrics
-    assert by_level["prognosis/composite/hr_stout"] == pytest.approx(found["prognosis/composite/hr_over_0"])
-    assert by_level["prognosis/composite/hr_stout_low"] > 1.5
+    assert by_level["prognosis/composite/level_stout/hr"] == pytest.approx(found["prognosis/composite/hr_over_0"])
+    assert by_level["prognosis/composite/level_stout/hr_low"] > 1.5
 
 
 def test_curved_bmi_risk_fools_the_linear_model_and_not_the_splines(tmp_path):
@@ -136,3 +137,43 @@ def test_a_measurement_with_a_stray_word_is_not_taken_for_categories(tmp_path):
 
     with pytest.raises(DeltaBMIError, match="'pulse' mixes numbers with text"):
         prognosis(simulated_cohort(tmp_path, 0, add_pulse, 500), "hidden_adiposity", covariates=["pulse"])
+
+
+@pytest.fixture(scope="module")
+def coded(tmp_path_factory):
+    rng = np.random.default_rng(0)
+    visits = pd.DataFrame({"person_id": range(400), "y_time": rng.exponential(size=400), "y_event": 1})
+    for name, levels in {
+        "ethnicity": [1, 2, 3],
+        "site": [1, 2, 3],
+        "smoker": ["y", "n"],
+        "blood": ["A", "B+", "B-"],
+    }.items():
+        visits[name] = rng.choice(levels, 400)
+    visits["trace"] = rng.normal(size=400) * 1e-7
+    return cohort_from(tmp_path_factory.mktemp("coded"), "visits: {categorical: site}", visits=visits)
+
+
+def test_numbered_categories_are_levels_with_a_chosen_reference(coded):
+    found = prognosis(coded, "site", adjust=["ethnicity"], reference="2")
+    assert list(found.tables["summary"].frame.term) == ["1 vs 2", "3 vs 2"]
+    assert "Ethnicity: 3, n (%)" in list(found.tables["baseline"].frame.characteristic)
+
+
+def test_levels_of_any_name_keep_their_own_results(coded, tmp_path):
+    assert write_findings(tmp_path / "x", prognosis(coded, "smoker", adjust=[]), False, "", "").tables["baseline"]
+    metrics = prognosis(coded, "blood", adjust=[]).metrics
+    assert metrics["prognosis/y/level_b_1/hr"] != metrics["prognosis/y/level_b_2/hr"]
+
+
+def test_a_ratio_per_unit_that_overflows_gives_a_reason(coded):
+    ratios = prognosis(coded, "trace", adjust=[]).tables["hazard_ratios"].frame.set_index("term")
+    assert ratios.hr["per SD"].notna().all()
+    assert ratios.reason["per unit"].str.contains("beyond the range").all()
+
+
+@pytest.mark.parametrize("option", [{"covariates": ["smokr"]}, {"splines": ["agee"]}, {"strata": ["person_id"]}])
+def test_a_mistaken_column_is_an_error_and_not_a_skip(coded, option):
+    with pytest.raises(DeltaBMIError) as raised:
+        prognosis(coded, "trace", adjust=[], **option)
+    assert not isinstance(raised.value, Unavailable)

@@ -84,7 +84,7 @@ def test_code_patterns(pattern, inside, outside):
 
 
 def test_columns_exclude_prevalent_cases_and_times_counted_from_an_earlier_visit(tmp_path):
-    rows = "person_id,age,AF_time,AF_event\n1,50,0,1\n2,50,3,yes\n3,50,9,0\n3,56,9,0\n4,50,9,0\n4,56,3,0\n5,50,,\n"
+    rows = "person_id,age,AF_time,AF_event\n1,50,0,1\n2,50,3,yes\n3,50,8,0\n3,56,8,0\n4,50,9,0\n5,50,,\n"
     cohort = cohort_from(tmp_path, visits=rows)
     table = follow_up(cohort, "af", cohort.visits.drop_duplicates("person_id", keep="last"), 90).table
     assert default_outcomes(cohort) == ["af"]
@@ -95,3 +95,53 @@ def test_columns_exclude_prevalent_cases_and_times_counted_from_an_earlier_visit
         "",
         "no follow-up",
     ]
+
+
+def two_visits(times, events=(1, 1, 0, 0, 1, 1), **columns):
+    return pd.DataFrame({"person_id": [1, 1, 2, 2, 3, 3], "y_time": times, "y_event": events, **columns})
+
+
+def from_second_visits(cohort):
+    return follow_up(cohort, "y", cohort.visits[1::2], 90).table
+
+
+def test_follow_up_capped_at_a_horizon_is_not_taken_for_a_repeated_time(tmp_path):
+    visits = two_visits([7, 5, 10, 10, 4, 2], age=[50, 52] * 3)
+    assert list(from_second_visits(cohort_from(tmp_path, visits=visits)).excluded) == ["", "", ""]
+
+
+def test_times_from_a_first_visit_need_an_order_of_visits(tmp_path):
+    visits = two_visits([7, 7, 10, 10, 1, 1], age=50, period=[2, 1] * 3)
+    with pytest.raises(DeltaBMIError, match="which visit that is"):
+        from_second_visits(cohort_from(tmp_path, visits=visits))
+    cohort = cohort_from(tmp_path, "visits: {columns: {visit_number: period}}")
+    assert list(cohort.visits.visit_number) == [1, 2] * 3
+    assert set(from_second_visits(cohort).excluded) == {"follow-up is counted from an earlier visit"}
+
+
+def test_an_outcome_clock_restarts_time_at_a_later_visit(tmp_path):
+    visits = two_visits([7, 7, 10, 10, 1, 1], outcome_clock=[0, 2] * 3)
+    table = from_second_visits(cohort_from(tmp_path, visits=visits))
+    assert list(table.time[:2]) == [5, 8]
+    assert list(table.excluded) == ["", "", "disease present at the index visit"]
+
+
+def test_days_are_not_taken_for_years(tmp_path):
+    with pytest.raises(DeltaBMIError, match="y_time: days"):
+        cohort_from(tmp_path, visits=two_visits([700, 700, 3650, 3650, 1, 1]))
+
+
+def test_a_death_ends_follow_up_where_no_other_end_is_given(tmp_path):
+    cohort = cohort_from(
+        tmp_path,
+        visits="person_id,date,observed_until,death_date\n1,2010-01-01,,2012-01-01\n2,2010-01-01,2015-01-01,\n",
+        diagnoses="person_id,date,code,system\n1,2011-01-01,I10,icd10\n",
+    )
+    table = follow_up(cohort, "hypertension", cohort.visits, 90).table
+    assert list(zip(table.event, table.excluded, strict=True)) == [(True, ""), (False, "")]
+
+
+@pytest.mark.parametrize("codes", ["icd10: 'I10, I11'", "icd10: ['I10%']", "icd10: [401]", "icd10: [], icd9: [E11]"])
+def test_a_pattern_that_could_match_nothing_is_refused(tmp_path, codes):
+    with pytest.raises(DeltaBMIError, match=r"which is no icd\d+ code"):
+        one_person(tmp_path, [(200, "I10,10")], outcome="own", config=f"outcomes: {{own: {{codes: {{{codes}}}}}}}")

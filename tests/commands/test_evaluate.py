@@ -1,5 +1,6 @@
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -72,3 +73,23 @@ def test_a_multirun_gives_each_trial_a_folder(simulated, tmp_path):
     assert cli("evaluate", *folder_data(simulated), *QUICK, *sweep) == 0
     first, second = (metrics_of(trial)["prognosis/composite/n"] for trial in sorted((tmp_path / "a,b").iterdir()))
     assert first > second
+
+
+def test_later_visits_of_the_training_people_are_not_external(trained, simulated, tmp_path):
+    other = deltabmi.run("simulate", f"out={tmp_path}/other", "people=150", "rate=100", "seed=5")
+    visits = pd.read_csv(other / "visits.csv")
+    before = pd.read_csv(simulated / "visits.csv").groupby("person_id").bmi.first()
+    visits["bmi"] = visits.person_id.map(before) + np.random.default_rng(0).normal(1, 1, len(visits))
+    visits.to_csv(other / "visits.csv", index=False)
+    assert cli("evaluate", f"run={trained}", *folder_data(other), *QUICK, f"out={tmp_path}/out") == 0
+    held_out = pd.read_parquet(trained / "scores.parquet").query("split == 'test'")
+    assert set(pd.read_parquet(tmp_path / "out/scores.parquet").person_id) <= set(held_out.person_id)
+
+
+def test_results_that_other_options_replace_are_kept(trained):
+    accuracy = ["evaluate", f"run={trained}", "analysis=accuracy", *QUIET]
+    assert cli(*accuracy) == 0
+    earlier = (trained / "analyses/accuracy/subgroups.csv").read_bytes()
+    assert cli(*accuracy, "analysis.accuracy.strata=[setting]") == 0
+    assert (trained / "analyses/accuracy/subgroups.csv").read_bytes() != earlier
+    assert [file.read_bytes() for file in trained.glob("replaced/*/subgroups.csv")] == [earlier]

@@ -36,7 +36,7 @@ def reads(monkeypatch):
 
 
 def assert_right(signals, paths, settings=SETTINGS):
-    expected = [ecg.signal for ecg in prepare_files([Path(path) for path in paths], settings)]
+    expected = [ecg.row for ecg in prepare_files([Path(path) for path in paths], settings)]
     np.testing.assert_array_equal(signals.open()[signals.rows], expected)
 
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import deltabmi
-from deltabmi.ecg.preprocessing import Preprocessing, prepare_files, preprocess
+from deltabmi.ecg.preprocessing import Preprocessing, prepare_files
 from deltabmi.ecg.record import STANDARD_LEADS, Ecg
 from deltabmi.errors import EcgError
 from tests.helpers import heartbeat, write_ecg
@@ -49,7 +49,7 @@ def tone(hz, fs):
 @given(st.sampled_from([100, 120, 128, 240, 250, 257, 360, 499.5, 500, 977, 1000]), st.sampled_from([DEFAULT, PAPER]))
 def test_any_rate_keeps_voltage_and_timing_and_loses_drift_and_hum(fs, settings):
     hum = sum(0.3 * tone(hz, fs) for hz in (50, 60) if hz < fs / 2)
-    cleaned = preprocess(tone(8, fs) + hum + 3 + tone(0.05, fs), fs, settings)
+    cleaned = settings.rows(tone(8, fs) + hum + 3 + tone(0.05, fs), fs)
     middle = slice(2 * settings.rate, 8 * settings.rate)
     assert cleaned.shape == (1, 10 * settings.rate)
     np.testing.assert_allclose(cleaned[0, middle], tone(8, settings.rate)[0, middle], atol=0.02)
@@ -57,7 +57,7 @@ def test_any_rate_keeps_voltage_and_timing_and_loses_drift_and_hum(fs, settings)
 
 def test_ptbxl_copies_at_100_and_500_hz_agree(real_data):
     paths = [real_data / "formats" / "real" / f"00101_{rate}.hea" for rate in ("lr", "hr")]
-    low, high = (ecg.signal.astype(float) for ecg in prepare_files(paths, DEFAULT))
+    low, high = (ecg.row.astype(float) for ecg in prepare_files(paths, DEFAULT))
     assert np.corrcoef(low.ravel(), high.ravel())[0, 1] > 0.99
     assert low.std() == pytest.approx(high.std(), rel=0.02)
 
@@ -88,7 +88,7 @@ def with_values(value, where):
 def test_a_recording_gives_a_signal_or_its_reason(tmp_path, signal, options, reason):
     (prepared,) = prepare_files([write_ecg(tmp_path / "a", signal, **options)], DEFAULT)
     assert prepared.reason == reason
-    assert reason or (prepared.signal.shape == DEFAULT.shape and np.isfinite(prepared.signal).all())
+    assert reason or (prepared.row.shape == DEFAULT.row.shape and np.isfinite(prepared.row).all())
 
 
 def test_damaged_files_do_not_stop_the_batch(tmp_path):

@@ -13,6 +13,7 @@ from deltabmi.models.base import Model
 from deltabmi.runs.findings import Findings
 
 MAIN = ""
+SEEN = "left out: the model learned from this person or a relative"
 BOOKKEEPING = ["visit_id", "person_id", "split", "fold", "content", "held_out", "delta_problem"]
 NAMES = {"bmi": ("BMI", "kg/m²"), "age": ("age", "years")}
 
@@ -101,4 +102,4 @@ def with_unit(label: str, unit: str) -> str:
 
 
 def amount(value: float, unit: str) -> str:
-    return f"{value:z.{2 if abs(value) >= 0.1 else 4}f} {unit}".strip().replace("-", "−")
+    return f"{value:z{'.2f' if abs(value) >= 0.1 else '.2g'}} {unit}".strip().replace("-", "−")

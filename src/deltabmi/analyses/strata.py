@@ -8,26 +8,28 @@ import pandas as pd
 
 from deltabmi.analyses.scored import Scored
 from deltabmi.cohort.cohort import stray_text
-from deltabmi.errors import DeltaBMIError, Unavailable
+from deltabmi.errors import DeltaBMIError, NoSuchColumn, Unavailable
+from deltabmi.privacy import SMALLEST_COUNT
 
 EVERYONE = "Everyone"
 MAX_LEVELS = 60
+IDENTIFIERS = ("person_id", "visit_id", "unit", "ecg")
 PAPER_BMI = {"BMI 18.5 to <25": (18.5, 25), "BMI >=25": (25, np.inf), "BMI >=30": (30, np.inf)}
 
 
 def strata(scored: Scored, rows: pd.Index, specs: Iterable[str]) -> dict[str, pd.Series]:
-    """A mask over `rows` of the table for everyone, then for each stratum that has anybody."""
+    """A mask over `rows` of the table for everyone, then for each stratum large enough to be named."""
     masks = {EVERYONE: pd.Series(True, rows)}
     for spec in specs:
         try:
             factors = [_levels(scored, rows, part.strip()) for part in spec.removesuffix("?").split("*")]
-        except Unavailable:
+        except (Unavailable, NoSuchColumn):
             if spec.endswith("?"):
                 continue
             raise
         for crossed in product(*(factor.items() for factor in factors)):
             mask = pd.concat([mask for _, mask in crossed], axis=1).all(axis=1)
-            if mask.any():
+            if scored.table.loc[rows[mask], "person_id"].nunique() >= SMALLEST_COUNT:
                 masks[", ".join(label for label, _ in crossed)] = mask
     return masks
 
@@ -35,16 +37,19 @@ def strata(scored: Scored, rows: pd.Index, specs: Iterable[str]) -> dict[str, pd
 def as_levels(values: pd.Series, purpose: str) -> pd.Series:
     """A column as sorted categories. One with very many would print what is nearly a list of people."""
     if len(stray_text(values)):
-        raise Unavailable(
+        raise DeltaBMIError(
             f"Column '{values.name}' mixes numbers with text, so it cannot be {purpose}. `deltabmi check` shows such "
             "a cell; correct it, or list it under `missing:` in cohort.yaml."
         )
     if values.nunique() > MAX_LEVELS:
-        raise Unavailable(
+        raise DeltaBMIError(
             f"Column '{values.name}' has over {MAX_LEVELS} different values, too many for {purpose}. Merge some, or "
             f"cut numbers into bands, as in {values.name}:50:65."
         )
-    return values.astype("category").cat.rename_categories(lambda v: f"{v:.12g}" if isinstance(v, float) else str(v))
+    if values.name in IDENTIFIERS or values.value_counts().max() < SMALLEST_COUNT < values.nunique():
+        raise DeltaBMIError(f"Column '{values.name}' tells people apart, so it cannot be {purpose}.")
+    levels = values.astype("category").cat.remove_unused_categories()
+    return levels.cat.rename_categories(lambda v: f"{v:.12g}" if isinstance(v, float) else str(v))
 
 
 def _levels(scored: Scored, rows: pd.Index, spec: str) -> dict[str, pd.Series]:

@@ -7,6 +7,8 @@ import pandas as pd
 
 from deltabmi.errors import DeltaBMIError
 
+PATTERN_SHAPES = {"icd9": r"\d[\dX]{2,4}|V[\dX]{0,4}|E([089][\dX]{0,3})?", "icd10": r"[A-Z](\d[0-9A-Z]{0,6})?"}
+
 
 def system_name(label: str) -> str:
     """icd9 or icd10 for any usual spelling ("ICD-10-CM", "9"); any other system in lower case."""
@@ -23,6 +25,18 @@ def bare_code(code: str) -> str:
 
 def bare_codes(codes: pd.Series) -> pd.Series:
     return codes.map({code: bare_code(code) for code in codes.dropna().unique()}).astype(object)
+
+
+def checked_patterns(patterns: tuple[str, ...], system: str, outcome: str) -> tuple[str, ...]:
+    """A pattern that no code could match would lose cases without a sign."""
+    shape = PATTERN_SHAPES.get(system, r"[^,;%]+")
+    for pattern in patterns:
+        if not all(re.fullmatch(shape, bare_code(end)) for end in re.split("[-–]", pattern.strip("-"), maxsplit=1)):
+            raise DeltaBMIError(
+                f"Outcome '{outcome}' in cohort.yaml has '{pattern}', which is no {system} code. List prefixes, "
+                "ranges or wildcards in brackets, as in `icd10: [E11, I10-I15]` and `icd9: [250.x0]`."
+            )
+    return patterns
 
 
 def matches(codes: pd.Series, patterns: Iterable[str]) -> pd.Series:

@@ -11,7 +11,8 @@ import pandas as pd
 from deltabmi.cohort.description import OutcomeSpec
 from deltabmi.cohort.problems import Problems
 from deltabmi.cohort.tables import column_key
-from deltabmi.errors import Unavailable, suggest
+from deltabmi.cohort.visits import STANDARD_COLUMNS
+from deltabmi.errors import DeltaBMIError, NoSuchColumn, Unavailable, suggest
 from deltabmi.files import digest
 
 if TYPE_CHECKING:
@@ -74,7 +75,8 @@ def find_column(table: pd.DataFrame, name: str, purpose: str) -> str:
     for column in table:
         if column_key(column) == column_key(name):
             return str(column)
-    raise Unavailable(
+    # A cohort may simply lack a standard column; any other name is the user's own, and so a mistake.
+    raise (Unavailable if name in STANDARD_COLUMNS else NoSuchColumn)(
         f"There is no column '{name}' for {purpose}. {suggest(name, table.columns)} "
         "A column of another name can be mapped under `columns:` in cohort.yaml."
     )
@@ -94,7 +96,7 @@ def stray_text(values: pd.Series) -> pd.Series:
 def numeric_column(table: pd.DataFrame, name: str, purpose: str) -> str:
     column = find_column(table, name, purpose)
     if not pd.api.types.is_numeric_dtype(table[column]):
-        raise Unavailable(
+        raise DeltaBMIError(
             f"Column '{column}' holds text, and {purpose} needs numbers. `deltabmi check` shows the first cell "
             "that is no number; list such cells under `missing:` in cohort.yaml."
         )

@@ -32,6 +32,7 @@ class TableSpec(Spelling):
 @dataclass(frozen=True)
 class VisitsSpec(TableSpec):
     sex: dict[Literal["male", "female"], tuple[str, ...]] = field(default_factory=dict)
+    categorical: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Description(Spelling):
     outcomes: dict[str, OutcomeSpec] = field(default_factory=dict)
 
 
-LISTS = {"missing", "features", "any_of"}
+LISTS = {"missing", "features", "any_of", "categorical"}
 MAPS_OF_LISTS = {"missing", "where", "sex", "codes", "prevalent_codes"}
 
 

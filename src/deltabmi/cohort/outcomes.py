@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from deltabmi.cohort.codes import matches, system_name
+from deltabmi.cohort.codes import checked_patterns, matches, system_name
 from deltabmi.cohort.cohort import Cohort
 from deltabmi.cohort.description import OutcomeSpec
 from deltabmi.cohort.tables import column_key
+from deltabmi.cohort.visits import TIME_ORDER
 from deltabmi.errors import DeltaBMIError, Unavailable, suggest
 
 YEAR = pd.Timedelta(days=365.25)
@@ -43,7 +44,7 @@ class FollowUp:
 def default_outcomes(cohort: Cohort) -> list[str]:
     """The standard outcomes that the cohort can give, then its own."""
     paired = _column_pairs(cohort)
-    coded = cohort.diagnoses is not None and "observed_until" in cohort.people and "date" in cohort.visits
+    coded = _has_dated_history(cohort)
     names = [name for name, spec in STANDARD.items() if coded or {*(spec.any_of or [name])} <= {*paired}]
     names = list(dict.fromkeys([*names, *cohort.outcomes, *paired]))
     if not names:
@@ -78,6 +79,11 @@ def follow_up(
     return FollowUp(name, spec.label or plain, definition, table, coded=True)
 
 
+def _has_dated_history(cohort: Cohort) -> bool:
+    observed = "observed_until" in cohort.people and cohort.people["observed_until"].notna().any()
+    return bool(observed and cohort.diagnoses is not None and "date" in cohort.visits)
+
+
 def _column_pairs(cohort: Cohort) -> list[str]:
     names = [column.removesuffix("_event") for column in cohort.visits if column.endswith("_event")]
     return [name for name in names if f"{name}_time" in cohort.visits]
@@ -93,31 +99,51 @@ def _from_columns(cohort: Cohort, name: str, index: pd.DataFrame) -> pd.DataFram
     died = pd.Series(False, index.index)
     if name != "death" and "death" in _column_pairs(cohort):
         died = (index["death_event"] == 1) & (index["death_time"] <= time + 1e-9)
+    if "outcome_clock" in index:
+        time, late = time - index["outcome_clock"], pd.Series(False, index.index)
+    else:
+        late = _counted_from_earlier(cohort.visits, f"{name}_time", index)
     return _table(
         time,
         event == 1,
         died,
         {
+            "follow-up is counted from an earlier visit": late,
             PREVALENT: flagged | ((event == 1) & (time <= 0) & (name != "death")),
             NO_FOLLOW_UP: event.isna() | ~(time > 0),
-            "follow-up is counted from an earlier visit": _counted_from_earlier(cohort.visits, f"{name}_time", index),
         },
     )
 
 
 def _counted_from_earlier(visits: pd.DataFrame, time: str, index: pd.DataFrame) -> pd.Series:
-    """A time that repeats an earlier visit's runs from that visit, and would give this one immortal time."""
-    clock = [name for name in ("date", "age") if name in visits][:1]
-    first = visits.drop_duplicates("person_id").set_index("person_id").loc[index["person_id"]].set_axis(index.index)
-    later = (first[clock[0]] < index[clock[0]]) if clock else first["visit_id"] != index["visit_id"]
-    return later & (first[time] == index[time])
+    """Times that repeat across a person's visits run from the first, and would give a later one immortal time.
+
+    This is judged for the whole column. Its largest value says nothing, since follow-up is often capped.
+    """
+    clock = [name for name in TIME_ORDER if name in visits]
+    first = visits.drop_duplicates("person_id").set_index("person_id").loc[visits["person_id"]].set_axis(visits.index)
+    repeats = visits["person_id"].duplicated()
+    same_moment = (visits[clock].eq(first[clock]) | first[clock].isna()).all(axis=1)
+    telling = repeats & (visits[time] < visits[time].max()) & first[time].notna()
+    if ordered := any(visits[name].notna().any() for name in clock if name != "age"):
+        telling &= ~same_moment
+    if not (visits[time] == first[time])[telling].mean() > 0.5:
+        return pd.Series(False, index.index)
+
+    measured = visits.columns.drop(["visit_id", "ecg"], errors="ignore")
+    if not ordered and (repeats & same_moment & ~visits.duplicated(measured)).any():
+        raise DeltaBMIError(
+            f"'{time}' counts from each person's first visit, but nothing says which visit that is. Map a `date`, "
+            "`visit_number` or `outcome_clock` column under `visits:` in cohort.yaml."
+        )
+    return ~same_moment[index.index]
 
 
 def _from_codes(
     cohort: Cohort, name: str, spec: OutcomeSpec, index: pd.DataFrame, landmark_days: float
 ) -> pd.DataFrame:
     diagnoses = cohort.diagnoses
-    if diagnoses is None or "observed_until" not in cohort.people or "date" not in index:
+    if diagnoses is None or not _has_dated_history(cohort):
         raise Unavailable(f"{cohort.name} has no follow-up for '{name}'. {NEEDS}")
     codes, earlier = ({system_name(s): c for s, c in lists.items()} for lists in (spec.codes, spec.prevalent_codes))
     diagnoses = diagnoses[diagnoses["person_id"].isin(index["person_id"])]
@@ -131,7 +157,9 @@ def _from_codes(
     def listed(lists: dict[str, tuple[str, ...]]) -> pd.Series:
         found = pd.Series(False, diagnoses.index)
         for system, patterns in lists.items():
-            found |= (diagnoses["system"] == system) & matches(diagnoses["code"], patterns)
+            found |= (diagnoses["system"] == system) & matches(
+                diagnoses["code"], checked_patterns(patterns, system, name)
+            )
         return found
 
     start = index["date"].dt.normalize()
@@ -148,7 +176,7 @@ def _from_codes(
     is_case = listed(codes)
     is_related = is_case | listed(earlier)
     onset, related, death, until = first(is_case), first(is_related), people("death_date"), people("observed_until")
-    end = until.mask(death < until, death)
+    end = np.fmin(until, death)
     landmark = pd.Timedelta(days=landmark_days) / YEAR
     undated = diagnoses.loc[is_related & diagnoses["date"].isna(), "person_id"]
     return _table(

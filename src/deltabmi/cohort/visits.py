@@ -9,8 +9,10 @@ from deltabmi.cohort.splits import SPLIT_OF_FOLD, SPLITS, hashed_folds, units_of
 from deltabmi.errors import DeltaBMIError
 
 TEXT_COLUMNS = ("visit_id", "person_id", "group_id", "date", "ecg")
-STANDARD_COLUMNS = (*TEXT_COLUMNS, "age", "sex", "bmi", "height", "weight", "ethnicity", "split", "fold")
-PLAUSIBLE = {"age": (0, 120), "bmi": (10, 100)}
+TIME_ORDER = ("date", "outcome_clock", "visit_number", "age")
+STANDARD_COLUMNS = (*TEXT_COLUMNS, *TIME_ORDER[1:], "sex", "bmi", "height", "weight", "ethnicity", "split", "fold")
+LIFETIME = 120
+PLAUSIBLE = {"age": (0, LIFETIME), "bmi": (10, 100)}
 PLAUSIBLE_BODY = {"height": (120, 230), "weight": (25, 350)}  # cm and kg, of adults
 SPLIT_WORDS = {"training": "train", "validation": "val", "valid": "val", "holdout": "test"}
 
@@ -63,9 +65,10 @@ def bmi_of(visits: pd.DataFrame) -> pd.Series:
 
 def arrange_visits(visits: pd.DataFrame, people: pd.DataFrame, split_seed: int) -> pd.DataFrame:
     """Sort by person and time, and add visit_id, unit, fold and split. The file's row order plays no part."""
-    order = [name for name in ("person_id", "date", "age", "visit_id", "ecg") if name in visits]
+    order = [name for name in ("person_id", *TIME_ORDER, "visit_id", "ecg") if name in visits]
     content = pd.util.hash_pandas_object(visits[sorted(visits.columns)], index=False)
-    visits = visits.loc[content.sort_values().index].sort_values(order, kind="stable").reset_index(drop=True)
+    visits = visits.loc[content.sort_values().index].sort_values(order, kind="stable", key=_numbers_in_order)
+    visits = visits.reset_index(drop=True)
     if "visit_id" not in visits:
         stem = visits["person_id"]
         if "date" in visits:
@@ -87,6 +90,11 @@ def arrange_visits(visits: pd.DataFrame, people: pd.DataFrame, split_seed: int) 
     return visits[["visit_id", "person_id", *visits.columns.drop(["visit_id", "person_id"])]]
 
 
+def _numbers_in_order(column: pd.Series) -> pd.Series:
+    """So that visit 2 comes before visit 10."""
+    return column.str.rjust(40) if column.name == "visit_id" else column
+
+
 def _typed(columns: Columns, name: str, spec: VisitsSpec) -> pd.Series:
     if name in ("visit_id", "person_id", "group_id"):
         return columns.identifiers(name)
@@ -101,14 +109,25 @@ def _typed(columns: Columns, name: str, spec: VisitsSpec) -> pd.Series:
         if not splits.isin(SPLITS).all():
             columns.fail(name, ~splits.isin(SPLITS), "is not train, val or test. Correct it, or rename the column.")
         return splits
-    if name == "bmi":
+    if name == "ethnicity" or name in [columns.find(declared, "categorical") for declared in spec.categorical]:
+        return columns.identifiers(name).astype("category")
+    if name in ("bmi", "visit_number"):
         return columns.numbers(name)
     if name in ("height", "weight") and columns.has_unit(name):
         return columns.measured_in(name, CENTIMETRES if name == "height" else KILOGRAMS)
     outcome, _, part = name.rpartition("_")
     is_outcome = f"{outcome}_time" in columns and f"{outcome}_event" in columns
-    if name == "age" or (is_outcome and part == "time"):
+    if name == "age":
         return columns.measured_in(name, YEARS)
+    if name == "outcome_clock" or (is_outcome and part == "time"):
+        years = columns.measured_in(name, YEARS)
+        if (years > LIFETIME).any():
+            columns.fail(
+                name,
+                years > LIFETIME,
+                f"is over {LIFETIME} years. Declare it in cohort.yaml, as in `units: {{{name}: days}}`.",
+            )
+        return years
     if is_outcome and part in ("event", "prevalent"):
         return columns.flags(name)
     return columns.numbers_or_text(name)

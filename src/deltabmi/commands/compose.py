@@ -20,7 +20,9 @@ from deltabmi.errors import DeltaBMIError, suggest
 
 # Hydra's grammar would reject "ECG export (1)" and read 2024_01 as a number, so these are quoted for the user.
 PATH_KEY = re.compile(r"out|run|input|with\..+|data\.(root|config)|cache\.dir")
-TEXT_KEY = re.compile(rf"{PATH_KEY.pattern}|target|(analysis\.\w+\.)?(exposure|weights)|logger\.(project|entity|group)")
+TEXT_KEY = re.compile(
+    rf"{PATH_KEY.pattern}|target|(analysis\.\w+\.)?(exposure|weights|reference)|logger\.(project|entity|group)"
+)
 
 
 @dataclass(frozen=True)

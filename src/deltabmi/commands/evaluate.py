@@ -75,6 +75,8 @@ def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
             with building.tracker_of(config, run, "evaluate") as tracker:
                 for name, found in findings.items():
                     folder = run.path / "analyses" / name
+                    if kept := run.keep_aside(name):
+                        log.info("The earlier %s results are kept in %s", name, kept)
                     tracker.log_section(write_findings(folder, found, info.simulated, cohort.fingerprint, keys[name]))
         run.publish()
         run.update(status="complete")

@@ -4,15 +4,13 @@ from dataclasses import replace
 
 import pandas as pd
 
-from deltabmi.analyses.scored import ScoredRun
+from deltabmi.analyses.scored import SEEN, ScoredRun
 from deltabmi.cohort.cohort import Cohort
 from deltabmi.cohort.problems import COLUMNS
 from deltabmi.ecg.cache import Cache
 from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.base import Inputs, Trainer
 from deltabmi.runs.folder import Run
-
-SEEN = "left out: the model learned from this person or a relative"
 
 
 def score_cohort(run: Run, cohort: Cohort, cache: Cache, trainer: Trainer, may_be_external: bool) -> ScoredRun:
@@ -34,17 +32,25 @@ def score_cohort(run: Run, cohort: Cohort, cache: Cache, trainer: Trainer, may_b
 def _unseen(inputs: Inputs, stored: pd.DataFrame) -> Inputs:
     """Drop whoever the model learned from, since an "external" cohort may be a later export of the same one.
 
-    A person is known by a recording. They are also known by ID, if most people who share an ID with the
-    training cohort also share a measured value; otherwise equal IDs are a coincidence of numbering.
+    A person is known by a recording, and by ID unless the two cohorts merely number their people alike.
     """
     visits, learned = inputs.visits, stored[~stored["held_out"]]
     seen = visits["content"].isin(learned["content"])
-    pairs = visits[["person_id", "measured"]].dropna().merge(stored[["person_id", "measured"]].dropna(), on="person_id")
-    agree = ((pairs["measured_x"] - pairs["measured_y"]).abs() <= 0.051).groupby(pairs["person_id"]).any()
-    if len(agree) and agree.mean() > 0.5:
+    if _share_identifiers(visits, stored):
         seen |= visits["person_id"].isin(learned["person_id"])
     seen = visits["unit"].isin(visits.loc[seen, "unit"])
     if seen.all():
         raise Unavailable("This cohort has nobody with usable inputs whom the model did not learn from.")
     dropped = visits[seen].assign(table="visits", row=visits.loc[seen, "visit_id"], reason=SEEN, detail="")
     return replace(inputs, visits=visits[~seen], left_out=pd.concat([inputs.left_out, dropped[COLUMNS]]))
+
+
+def _share_identifiers(visits: pd.DataFrame, stored: pd.DataFrame) -> bool:
+    """Whether equal IDs go with equal recordings, or with measurements that are far more alike than strangers'."""
+    if len(visits[["person_id", "content"]].merge(stored[["person_id", "content"]])):
+        return True
+    now, before = (table.groupby("person_id")["measured"].first().dropna() for table in (visits, stored))
+    now, before = now.align(before, join="inner")
+    if ((now - before).abs() <= 0.051).mean() > 0.5:
+        return True
+    return min(now.nunique(), before.nunique()) > 1 and now.corr(before) > max(0.3, 3 / len(now) ** 0.5)

@@ -6,14 +6,13 @@ in hand. Failures are not cached: a file that the network hid is tried again.
 """
 
 import logging
-import math
 import os
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from deltabmi.ecg.parallel import prepare_in_chunks
-from deltabmi.ecg.preprocessing import DTYPE, Preprocessing
+from deltabmi.ecg.preprocessing import Preparation
 from deltabmi.errors import DeltaBMIError
 from deltabmi.files import digest, remove, require_space
 from deltabmi.options import Count, Probability
@@ -38,14 +37,14 @@ class Signals:
     """Rows of a cache file, one per path asked for. It holds the file's name, so it pickles small."""
 
     file: Path
-    shape: tuple[int, int]
+    dtype: np.dtype  # of one row
     rows: np.ndarray  # -1 where the recording is unusable
     waveforms: np.ndarray
     problems: dict[int, tuple[str, str]]  # position: (reason, full message)
 
     def open(self) -> np.ndarray:
-        """The cache as a read-only array, rows × leads × samples."""
-        return np.asarray(np.memmap(self.file, DTYPE, "r", shape=(int(self.rows.max()) + 1, *self.shape)))
+        """The cache as a read-only array of rows."""
+        return np.asarray(np.memmap(self.file, self.dtype, "r", shape=int(self.rows.max()) + 1))
 
 
 @dataclass(frozen=True)
@@ -71,18 +70,16 @@ class Cache:
     def clear(self) -> None:
         remove(self.root)
 
-    def signals(self, paths: Sequence[str], settings: Preprocessing) -> Signals:
+    def signals(self, paths: Sequence[str], settings: Preparation) -> Signals:
         """Preprocess what is new or changed among `paths` (absolute), and say where each one lies."""
-        folder = self.folder(f"signals-{digest([LAYOUT, asdict(settings)])}")
-        found = Signals(
-            folder / "signals.bin", settings.shape, np.full(len(paths), -1), np.zeros(len(paths), "S16"), {}
-        )
+        folder = self.folder(f"signals-{digest([LAYOUT, repr(settings)])}")
+        found = Signals(folder / "signals.bin", settings.row, np.full(len(paths), -1), np.zeros(len(paths), "S16"), {})
         with _wait_for(folder / "lock"), closing(_open_index(found)) as index:
             _look_up(index, paths, found)
             missing = np.flatnonzero(found.rows < 0)
             if len(missing):
                 remedy = "Move the cache with cache.dir=PATH, or empty it with `deltabmi cache clear=true`."
-                require_space(self.root, len(missing) * _row_bytes(found), remedy)
+                require_space(self.root, len(missing) * found.dtype.itemsize, remedy)
                 self._add(index, paths, missing, settings, found)
         return found
 
@@ -91,7 +88,7 @@ class Cache:
         index: sqlite3.Connection,
         paths: Sequence[str],
         missing: np.ndarray,
-        settings: Preprocessing,
+        settings: Preparation,
         found: Signals,
     ) -> None:
         if len(missing) > 100:
@@ -99,14 +96,14 @@ class Cache:
         row = index.execute("SELECT coalesce(max(row) + 1, 0) FROM records").fetchone()[0]
         positions = iter(missing.tolist())
         with found.file.open("r+b") as store:
-            store.seek(row * _row_bytes(found))
+            store.seek(row * found.dtype.itemsize)
             for chunk in prepare_in_chunks([Path(paths[at]) for at in missing], settings, self.workers):
                 entries = []
                 for prepared, at in zip(chunk, positions, strict=False):
-                    if prepared.signal is None:
+                    if prepared.row is None:
                         found.problems[at] = prepared.reason, prepared.problem
                         continue
-                    store.write(prepared.signal.tobytes())
+                    store.write(prepared.row.tobytes())
                     files = "\0".join(map(str, prepared.files))
                     entries.append((paths[at], files, _stamp(files), row, prepared.waveform))
                     found.rows[at], found.waveforms[at] = row, prepared.waveform
@@ -139,10 +136,6 @@ def _wait_for(path: Path) -> FileLock:
     return lock
 
 
-def _row_bytes(found: Signals) -> int:
-    return math.prod(found.shape) * np.dtype(DTYPE).itemsize
-
-
 def _open_index(found: Signals) -> sqlite3.Connection:
     """Open the index, less any row that a truncated signal file no longer holds."""
     found.file.touch()
@@ -152,7 +145,7 @@ def _open_index(found: Signals) -> sqlite3.Connection:
         index.execute("PRAGMA synchronous = NORMAL")
         with index:
             index.execute("CREATE TABLE IF NOT EXISTS records (path PRIMARY KEY, files, stamp, row, waveform)")
-            index.execute("DELETE FROM records WHERE row >= ?", [found.file.stat().st_size // _row_bytes(found)])
+            index.execute("DELETE FROM records WHERE row >= ?", [found.file.stat().st_size // found.dtype.itemsize])
     except sqlite3.DatabaseError as error:
         index.close()
         raise DeltaBMIError(

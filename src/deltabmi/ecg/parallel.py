@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from deltabmi.ecg.preprocessing import Prepared, Preprocessing, prepare_files
+from deltabmi.ecg.preprocessing import Preparation, Prepared, prepare_files
 
 FILES_PER_CHUNK = 64
 WORTH_A_POOL = 500  # fewer files are read before a worker has finished its imports
@@ -16,7 +16,7 @@ BYTES_AHEAD = 64 * 2**20
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def prepare_in_chunks(paths: Sequence[Path], settings: Preprocessing, workers: int | None) -> Iterator[list[Prepared]]:
+def prepare_in_chunks(paths: Sequence[Path], settings: Preparation, workers: int | None) -> Iterator[list[Prepared]]:
     """Workers start at this call, not at the first chunk, so the caller can load a model meanwhile."""
     chunks = (paths[start : start + FILES_PER_CHUNK] for start in range(0, len(paths), FILES_PER_CHUNK))
     if len(paths) < WORTH_A_POOL or workers == 1:
@@ -26,7 +26,7 @@ def prepare_in_chunks(paths: Sequence[Path], settings: Preprocessing, workers: i
 
     workers = workers or loky.cpu_count()
     pool = loky.ProcessPoolExecutor(workers, env=ONE_THREAD)
-    ahead = max(2 * workers, BYTES_AHEAD // (2 * FILES_PER_CHUNK * settings.shape[0] * settings.shape[1]))
+    ahead = max(2 * workers, BYTES_AHEAD // (FILES_PER_CHUNK * settings.row.itemsize))
     pending: deque[Future] = deque(pool.submit(prepare_files, chunk, settings) for chunk in islice(chunks, ahead))
 
     def in_order() -> Iterator[list[Prepared]]:

@@ -2,11 +2,12 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
@@ -23,30 +24,50 @@ MIN_SWING_MV, MAX_SWING_MV = 0.1, 40.0
 DTYPE = np.float16  # 0.05% relative error, at half the disk space
 
 
+class Preparation(Protocol):
+    """A frozen dataclass that turns recordings into rows of the cache."""
+
+    @property
+    def leads(self) -> tuple[str, ...]: ...
+
+    @property
+    def row(self) -> np.dtype: ...
+
+    def rows(self, signals: np.ndarray, fs: float) -> Iterable[np.ndarray | EcgError]:
+        """A row, or why there is none, for each of recordings × leads × samples."""
+
+
 @dataclass(frozen=True)
 class Preprocessing:
+    """Ten filtered seconds at one rate."""
+
     leads: tuple[str, ...]
     rate: int
     band_hz: tuple[float, float]
     mains_hz: tuple[float, ...]
 
     @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.leads), SECONDS * self.rate
+    def row(self) -> np.dtype:
+        return np.dtype((DTYPE, (len(self.leads), SECONDS * self.rate)))
+
+    def rows(self, signals: np.ndarray, fs: float) -> np.ndarray:
+        cleaned = filtered(signals, fs, self.band_hz, self.mains_hz, self.rate).astype(DTYPE)
+        # A short recording repeats, since zeros would read as low voltage.
+        return np.take(cleaned, np.arange(SECONDS * self.rate), axis=-1, mode="wrap")
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """What became of one file: a signal, or the problem with it."""
+    """What became of one file: its row of the cache, or the problem with it."""
 
-    signal: np.ndarray | None = None
+    row: np.ndarray | None = None
     waveform: str = ""  # a fingerprint of the samples as read
     files: tuple[Path, ...] = ()
     reason: str = ""
     problem: str = ""
 
 
-def prepare_files(paths: Sequence[Path], settings: Preprocessing) -> list[Prepared]:
+def prepare_files(paths: Sequence[Path], settings: Preparation) -> list[Prepared]:
     """Read and preprocess files. Those of one rate and length are filtered together, which is faster."""
     results = [Prepared()] * len(paths)
     alike = defaultdict(list)
@@ -56,11 +77,11 @@ def prepare_files(paths: Sequence[Path], settings: Preprocessing) -> list[Prepar
             signal = usable_signal(ecg, settings.leads)
             alike[ecg.fs, signal.shape].append((position, signal, _fingerprint(ecg), ecg.files))
         except EcgError as error:
-            results[position] = Prepared(reason=error.reason, problem=str(error))
+            results[position] = _failed(error)
     for (fs, _), members in alike.items():
-        cleaned = preprocess(np.stack([member[1] for member in members]), fs, settings)
-        for (position, _, waveform, files), signal in zip(members, cleaned, strict=True):
-            results[position] = Prepared(signal, waveform, files)
+        rows = settings.rows(np.stack([member[1] for member in members]), fs)
+        for (position, _, waveform, files), row in zip(members, rows, strict=True):
+            results[position] = _failed(row) if isinstance(row, EcgError) else Prepared(row, waveform, files)
     return results
 
 
@@ -84,17 +105,16 @@ def usable_signal(ecg: Ecg, leads: Sequence[str]) -> np.ndarray:
     return signal
 
 
-def preprocess(signals: np.ndarray, fs: float, settings: Preprocessing) -> np.ndarray:
-    """Zero-phase filter and resample (…, samples) at `fs` into 10 s at the settings' rate."""
+def filtered(
+    signals: np.ndarray, fs: float, band_hz: tuple[float, float], mains_hz: tuple[float, ...], rate: int
+) -> np.ndarray:
+    """Zero-phase filter (…, samples) at `fs`, and resample to `rate`."""
     from scipy.signal import resample_poly, sosfiltfilt
 
     # Mirrored ends: the default, a point reflection, makes a step when a recording starts inside a QRS.
-    filtered = sosfiltfilt(_filters(fs, settings.band_hz, settings.mains_hz), signals, padtype="even", padlen=round(fs))
-    ratio = Fraction(settings.rate / fs).limit_denominator(2000)
-    if ratio != 1:
-        filtered = resample_poly(filtered, ratio.numerator, ratio.denominator, axis=-1)
-    # A short recording repeats, since zeros would read as low voltage.
-    return np.take(filtered.astype(DTYPE), np.arange(settings.shape[1]), axis=-1, mode="wrap")
+    signals = sosfiltfilt(_filters(fs, band_hz, mains_hz), signals, padtype="even", padlen=round(fs))
+    ratio = Fraction(rate / fs).limit_denominator(2000)
+    return signals if ratio == 1 else resample_poly(signals, ratio.numerator, ratio.denominator, axis=-1)
 
 
 @cache
@@ -108,6 +128,10 @@ def _filters(fs: float, band_hz: tuple[float, float], mains_hz: tuple[float, ...
         sections.append(butter(3, high, "lowpass", fs=fs, output="sos"))
     sections += [np.concatenate(iirnotch(hz, Q=30, fs=fs))[None] for hz in mains_hz if hz < fs / 2]
     return np.concatenate(sections)
+
+
+def _failed(error: EcgError) -> Prepared:
+    return Prepared(reason=error.reason, problem=str(error))
 
 
 def _bridge_gaps(lead: np.ndarray, fs: float, name: str) -> None:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from deltabmi.errors import EcgError
+from deltabmi.errors import DeltaBMIError, EcgError, suggest
 
 # Each limb lead as a sum of leads I and II. Any two of them give the other four.
 LIMB_LEADS = {"I": (1, 0), "II": (0, 1), "III": (-1, 1), "aVR": (-0.5, -0.5), "aVL": (1, -0.5), "aVF": (-0.5, 1)}
 STANDARD_LEADS = (*LIMB_LEADS, "V1", "V2", "V3", "V4", "V5", "V6")
+INDEPENDENT_LEADS = ("I", "II", *STANDARD_LEADS[6:])
 
 
 @cache
@@ -22,12 +23,27 @@ def lead_name(label: str) -> str:
     return next((lead for lead in STANDARD_LEADS if lead.lower() == bare), label)
 
 
+def chosen_leads(labels: Sequence[str]) -> tuple[str, ...]:
+    """The option model.leads, in standard spelling."""
+    leads = tuple(dict.fromkeys(map(lead_name, labels)))
+    for lead in leads or ("",):
+        if lead not in STANDARD_LEADS:
+            raise DeltaBMIError(f"model.leads has '{lead}', which is no lead. {suggest(lead, STANDARD_LEADS)}")
+    return leads
+
+
 @dataclass(frozen=True)
 class Ecg:
     signal: np.ndarray  # leads × samples, mV, NaN in gaps
     fs: float
     leads: tuple[str, ...]
     files: tuple[Path, ...] = ()
+
+    @property
+    def standard_leads(self) -> tuple[str, ...]:
+        """Those of the twelve that it has or can derive."""
+        derivable = LIMB_LEADS if len({*self.leads} & {*LIMB_LEADS}) > 1 else ()
+        return tuple(lead for lead in STANDARD_LEADS if lead in self.leads or lead in derivable)
 
     def select(self, leads: Sequence[str]) -> np.ndarray:
         """The named leads in the order asked. A missing limb lead is derived from two others."""

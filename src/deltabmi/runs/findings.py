@@ -100,7 +100,7 @@ def write_findings(folder: Path, findings: Findings, simulated: bool, cohort_fin
 def _masked(frame: "pd.DataFrame") -> dict[str, list]:
     """A row with a small count also loses its estimates, from which the count could be worked out."""
     columns, rows = [str(name) for name in frame], []
-    counts = [is_count(name) for name in columns]
+    counts = [is_count(str(name)) and not any(isinstance(cell, str) for cell in cells) for name, cells in frame.items()]
     for values in frame.astype(object).where(frame.notna(), None).to_numpy().tolist():
         small = any(
             count and value is not None and is_small(value) for count, value in zip(counts, values, strict=True)

@@ -1,5 +1,6 @@
 """The run folder: what a command made, and what it was made from."""
 
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -117,6 +118,15 @@ class Run:
             if run is self or run.info.command != "train" or name == TRAINING
         ]
         return sorted(sections, key=lambda section: section.rank)
+
+    def keep_aside(self, analysis: str) -> Path | None:
+        """Copy results that are about to be replaced, and say where to."""
+        section = self.own_sections().get(analysis)
+        if section is None:
+            return None
+        with whole(kept := self.path / "replaced" / f"{analysis}-{section.key[:8]}") as partial:
+            shutil.copytree(section.folder, partial)
+        return kept
 
     def update(self, **changes: Any) -> None:
         self.info = replace(self.info, **changes)

@@ -5,7 +5,6 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from deltabmi.files import remove
@@ -105,13 +104,15 @@ def tracking(logger: Logger, run: Run, job_type: str, config: Mapping[str, Any])
         opened.define_metric("epoch")
         for curves in ("train/*", "val/*"):
             opened.define_metric(curves, step_metric="epoch")
-        folder, exit_code = Path(opened.dir).parent, 1
+        exit_code = 1
         try:
             yield Tracker(opened)
             exit_code = 0
         finally:
             opened.finish(exit_code)
-            remove(folder / "logs")  # wandb's debug logs name local paths, and run folders get passed around
+            # wandb's debug logs name local paths, and run folders get passed around. A killed run leaves some too.
+            for logs in run.path.glob("wandb/*/logs"):
+                remove(logs)
 
 
 @contextmanager

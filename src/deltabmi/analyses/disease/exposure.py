@@ -9,7 +9,7 @@ import pandas as pd
 from deltabmi.analyses.disease.sample import Sample
 from deltabmi.analyses.scored import Scored, amount
 from deltabmi.analyses.strata import as_levels
-from deltabmi.errors import DeltaBMIError
+from deltabmi.errors import DeltaBMIError, suggest
 from deltabmi.stats.design import quantiles, standard_deviation
 
 TERTILES = ("Bottom tertile", "Middle tertile", "Top tertile")
@@ -29,14 +29,27 @@ class Exposure:
         return list(self.groups.cat.categories)
 
 
-def describe_exposure(scored: Scored, sample: Sample, cuts: tuple[float, ...] | None) -> Exposure:
+def describe_exposure(
+    scored: Scored, sample: Sample, cuts: tuple[float, ...] | None, reference: str | None
+) -> Exposure:
     """SD and tertiles come from everyone with an index visit, so they are the same for every outcome and stratum."""
     values = sample.exposure
     label, unit = scored.label(str(values.name))
     if not pd.api.types.is_numeric_dtype(values) or values.nunique() == 2:
         if cuts:
             raise DeltaBMIError(f"The exposure '{values.name}' is categorical, so it takes no cuts.")
-        return Exposure(label, unit, as_levels(values, "an exposure"))
+        groups = as_levels(values, "an exposure")
+        levels = list(groups.cat.categories)
+        if reference and reference not in levels:
+            raise DeltaBMIError(
+                f"The exposure '{values.name}' has no level '{reference}'. {suggest(reference, levels)}"
+            )
+        return Exposure(label, unit, groups.cat.reorder_categories(sorted(levels, key=lambda name: name != reference)))
+    if reference:
+        raise DeltaBMIError(
+            f"The exposure '{values.name}' is numeric, so it takes no reference. If its numbers are codes, list it "
+            "under `categorical:` of the visits in cohort.yaml."
+        )
 
     weights = None if sample.weights is None else sample.weights.to_numpy()
     edges = np.unique(cuts or quantiles(values.to_numpy(), [1 / 3, 2 / 3], weights))

@@ -1,6 +1,8 @@
 """The Cox models of one outcome: every stratum, form of the exposure, and form of the adjustment."""
 
+import math
 from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
 
 import pandas as pd
 
@@ -41,6 +43,8 @@ def hazard_ratios(
 
     def row(model: CoxFit, name: str, term: int = 0, per: float = 1.0) -> dict[str, object]:
         counts = {"term": name, "n": model.n, "events": model.events}
+        if math.isinf(model.hazard_ratio(term, per)["hr_high"]) or model.hazard_ratio(term, per)["hr_low"] == 0:
+            model = replace(model, reason="one unit is far beyond the range of the exposure")
         return counts | model.hazard_ratio(term, per) | {"proportional_p": model.proportional_p, "reason": model.reason}
 
     for stratum, members in strata.items():

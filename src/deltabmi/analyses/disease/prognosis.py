@@ -33,6 +33,7 @@ class Prognosis:
     splines: tuple[str, ...]
     strata: tuple[str, ...]
     cuts: tuple[float, ...] | None
+    reference: str | None
     weights: str | None
     landmark_days: NonNegative
     min_events: Count
@@ -40,7 +41,7 @@ class Prognosis:
     def run(self, scored: Scored) -> Findings:
         names = dict.fromkeys(map(column_key, self.outcomes or default_outcomes(scored.cohort)))
         sample = index_sample(scored, self.exposure, [*self.adjust, *self.covariates], self.weights)
-        exposure = describe_exposure(scored, sample, self.cuts)
+        exposure = describe_exposure(scored, sample, self.cuts, self.reference)
         masks = strata(scored, sample.visits.index, self.strata)
         outcomes = [follow_up(scored.cohort, name, sample.visits, self.landmark_days) for name in names]
         splines = self._splines(scored, sample)
@@ -89,6 +90,8 @@ class Prognosis:
         )
 
     def _splines(self, scored: Scored, sample: Sample) -> list[str]:
+        for name in {*self.splines} - {"bmi", "age"}:  # the defaults need not be in the cohort
+            scored.values(name, "a spline")
         run = scored.run_of(str(sample.exposure.name))
         wanted = {column_key(name) for name in (*self.splines, *([run.model.target] if run and self.splines else []))}
         return [name for name in sample.covariates.select_dtypes("number") if column_key(name) in wanted]
@@ -133,7 +136,11 @@ def _extremes(ratios: pd.DataFrame, exposure: Exposure) -> pd.DataFrame:
 
 
 def _metrics(ratios: pd.DataFrame, exposure: Exposure) -> dict[str, float]:
-    names = {contrast(exposure, level): f"hr_{column_key(level)}" for level in exposure.levels[1:]}
+    keys = [column_key(level) for level in exposure.levels]
+    if len({*keys}) < len(keys):  # as for B+ and B-
+        keys = [f"{key}_{position}" for position, key in enumerate(keys)]
+    form = "hr_{}" if exposure.sd else "level_{}/hr"
+    names = {contrast(exposure, level): form.format(key) for level, key in zip(exposure.levels, keys, strict=True)}
     names |= {PER_SD: "hr_per_sd", PER_UNIT: "hr_per_unit"}
     metrics = {"prognosis/exposure_sd": exposure.sd} if exposure.sd else {}
     for row in ratios[ratios["stratum"] == EVERYONE].itertuples():

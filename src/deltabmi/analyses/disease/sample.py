@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from deltabmi.analyses.scored import Scored
+from deltabmi.analyses.scored import SEEN, Scored
 from deltabmi.analyses.strata import as_levels
 from deltabmi.errors import DeltaBMIError, Unavailable
 
@@ -39,7 +39,8 @@ def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weigh
     reasons: dict[str, pd.Series] = {}
     if run:
         in_sample = run.scores.loc[~run.scores["held_out"], "person_id"]
-        reasons["used to train or calibrate the model"] = table["person_id"].isin(in_sample)
+        seen = run.left_out.loc[run.left_out["reason"] == SEEN, "person_id"]
+        reasons["used to train or calibrate the model"] = table["person_id"].isin([*in_sample, *seen])
     usable = values.notna() & (table["bmi"].notna() if "bmi" in adjusters else True)
     needed = scored.label(str(values.name))[0] + (" and BMI" if "bmi" in adjusters else "")
     reasons[f"no visit with {needed}"] = ~table["person_id"].isin(table.loc[usable, "person_id"])

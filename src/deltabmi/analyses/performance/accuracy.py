@@ -153,8 +153,9 @@ def _answer(
     run: ScoredRun, overall: pd.DataFrame, coverage: pd.DataFrame, gaps: pd.DataFrame, target: str, unit: str
 ) -> list[str]:
     best, baseline = overall.iloc[0], overall.iloc[-1]
+    who = "of an external cohort" if run.external else "whom it had not seen"
     answer = [
-        f"In {shown_count(best['n'])} people whom it had not seen, the model predicted {target} with R² "
+        f"In {shown_count(best['n'])} people {who}, the model predicted {target} with R² "
         f"{best['r2']:z.2f} (95% CI {best['r2_low']:z.2f} to {best['r2_high']:z.2f}) and a mean absolute error of "
         f"{amount(best['mae'], unit)}. Predicting from {baseline['predictor'].replace(MEAN, 'the mean')} alone gave R² "
         f"{baseline['r2']:z.2f} and {amount(baseline['mae'], unit)}."

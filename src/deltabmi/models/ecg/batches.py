@@ -23,10 +23,10 @@ class Recordings:
     epoch: int = 0
 
     def __len__(self) -> int:
-        return -(-len(self.rows) // batch_size_for(self.signals.shape[1]))
+        return -(-len(self.rows) // batch_size_for(self.signals.dtype.shape[1]))
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        store, size = self.signals.open(), batch_size_for(self.signals.shape[1])
+        store, size = self.signals.open(), batch_size_for(self.signals.dtype.shape[1])
         for start in range(0, len(self.rows), size):
             batch = slice(start, start + size)
             yield torch.from_numpy(store[self.rows[batch]]), torch.from_numpy(self.targets[batch])
@@ -50,7 +50,7 @@ class Crops:
         return self.passes * max(1, len(self.rows) // self.batch_size)
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        crops = sliding_window_view(self.signals.open(), min(self.window, self.signals.shape[1]), axis=2)
+        crops = sliding_window_view(self.signals.open(), min(self.window, self.signals.dtype.shape[1]), axis=2)
         rng = np.random.default_rng([self.seed, self.epoch])
         for _ in range(self.passes):
             order = np.stack([rng.permutation(len(self.rows)) for _ in range(self.members)])

@@ -12,8 +12,8 @@ import pandas as pd
 from deltabmi.ecg.cache import Cache
 from deltabmi.ecg.parallel import prepare_in_chunks
 from deltabmi.ecg.preprocessing import SECONDS, Prepared, Preprocessing
-from deltabmi.ecg.record import STANDARD_LEADS, lead_name
-from deltabmi.errors import DeltaBMIError, Unavailable, suggest
+from deltabmi.ecg.record import chosen_leads
+from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.base import Inputs, Job, Trainer
 from deltabmi.models.regressor import Regressor
 from deltabmi.options import Count, NonNegative, Positive, Probability
@@ -61,10 +61,7 @@ class ResNetRegressor(Regressor):
     patience: Count
 
     def __post_init__(self) -> None:
-        self.leads = tuple(dict.fromkeys(map(lead_name, self.leads)))
-        for lead in self.leads or ("",):
-            if lead not in STANDARD_LEADS:
-                raise DeltaBMIError(f"model.leads has '{lead}', which is no lead. {suggest(lead, STANDARD_LEADS)}")
+        self.leads = chosen_leads(self.leads)
         if not self.channels or len(self.channels) != len(self.strides):
             raise DeltaBMIError("model.channels and model.strides need one entry each for every stage.")
         if not (self.kernel % 2 and self.stem_kernel % 2):
@@ -146,8 +143,8 @@ class ResNetRegressor(Regressor):
 
         def rows(chunk: list[Prepared]) -> pd.DataFrame:
             predicted = np.full(len(chunk), np.nan)
-            if signals := [ecg.signal for ecg in chunk if ecg.signal is not None]:
-                predicted[[ecg.signal is not None for ecg in chunk]] = predictor(
+            if signals := [ecg.row for ecg in chunk if ecg.row is not None]:
+                predicted[[ecg.row is not None for ecg in chunk]] = predictor(
                     np.stack(signals), np.arange(len(signals))
                 )
             return pd.DataFrame({**self.with_interval(predicted), "problem": [ecg.problem for ecg in chunk]})

@@ -1,0 +1,136 @@
+"""The median beat of a recording, from all of its leads together."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from deltabmi.errors import EcgError
+
+WORKING_RATE = 500  # Hz at which beats are found and aligned
+BEAT_RATE = 250
+BEAT_SAMPLES, CENTRE = 256, 100  # 400 ms before the middle of the QRS, and 624 ms after
+BEAT_TIMES = (np.arange(BEAT_SAMPLES) - CENTRE) / BEAT_RATE
+FADE_SECONDS = 0.04
+MIN_BEATS = 3
+ALIKE = 0.9  # correlation of two QRS complexes of one kind
+PREMATURE = 0.8  # of the usual RR interval
+NOISY = 2.5  # times the usual distance from the median beat
+HEART_RATES = (20, 240)
+
+
+@dataclass(frozen=True)
+class Beat:
+    signal: np.ndarray  # leads × BEAT_SAMPLES in mV, zero on the PQ segment
+    heart_rate: float  # over all beats, ectopic ones too
+    cycle: float  # seconds
+    irregularity: float  # mean change from one RR interval to the next, in cycles
+    count: int  # beats in the median
+    p_likeness: float  # how alike those beats are where a P wave would be, from -1 to 1
+
+
+def median_beat(signal: np.ndarray) -> Beat:
+    """From filtered leads × samples at WORKING_RATE. Raises EcgError if too few beats are alike."""
+    peaks = find_peaks(signal)
+    if len(peaks) < MIN_BEATS:
+        raise EcgError("no usable beat", f"{len(peaks)} QRS complexes found")
+    intervals = np.diff(peaks) / WORKING_RATE
+    heart_rate, cycle = 60 / float(intervals.mean()), float(np.median(intervals))
+    if not HEART_RATES[0] <= heart_rate <= HEART_RATES[1]:
+        raise EcgError("no usable beat", f"a rate of {heart_rate:.0f} a minute")
+
+    padded = np.pad(signal, ((0, 0), (WORKING_RATE, WORKING_RATE)), constant_values=np.nan)
+    centres = _dominant_centres(padded, peaks + WORKING_RATE, np.append(cycle, intervals) / cycle)
+    beats = _cut(padded, centres, np.round(BEAT_TIMES * WORKING_RATE).astype(int))
+    beats -= np.nanmean(beats[..., _isoelectric(_median(beats))], axis=-1, keepdims=True)
+    distance = np.sqrt(np.nanmean(((beats - _median(beats)) * cycle_mask(cycle)) ** 2, axis=(1, 2)))
+    beats = beats[distance <= NOISY * np.median(distance)]
+    irregularity = float(np.abs(np.diff(intervals)).mean()) / cycle
+    return Beat(_median(beats), heart_rate, cycle, irregularity, len(beats), _p_likeness(beats, cycle))
+
+
+def find_peaks(signal: np.ndarray) -> np.ndarray:
+    """Samples of the QRS complexes, sought in the size of the heart vector so that no one lead decides."""
+    from neurokit2 import ecg_findpeaks
+    from scipy.signal import sosfiltfilt
+
+    size = np.linalg.norm(sosfiltfilt(_qrs_band(), signal, padtype="even"), axis=0)
+    peaks = ecg_findpeaks(size, WORKING_RATE, mindelay=60 / HEART_RATES[1])["ECG_R_Peaks"].astype(int)
+    # Its threshold follows the last second, so in a pause it settles on P waves and noise.
+    return peaks[size[peaks] > 0.3 * np.median(size[peaks])] if len(peaks) else peaks
+
+
+def cycle_mask(cycle: float) -> np.ndarray:
+    """1 within a beat's own cycle, fading to 0 where its neighbours begin and at the ends of the window."""
+    before = seconds_before(cycle)
+    start = max(BEAT_TIMES[0], -before - FADE_SECONDS / 2)
+    end = min(BEAT_TIMES[-1], cycle - before + FADE_SECONDS / 2)
+    inside = np.minimum(BEAT_TIMES - start, end - BEAT_TIMES) / FADE_SECONDS
+    return np.sin(np.pi / 2 * inside.clip(0, 1)) ** 2
+
+
+def seconds_before(cycle: float) -> float:
+    """How long before its QRS a beat's cycle starts: once even a late T wave of the beat before has ended."""
+    return min(-BEAT_TIMES[0], max(0.35 * cycle, cycle - 0.45 * cycle**0.5))
+
+
+def _dominant_centres(padded: np.ndarray, peaks: np.ndarray, earliness: np.ndarray) -> np.ndarray:
+    """The middle of each QRS of the commonest kind that is not premature."""
+    half, reach = round(0.07 * WORKING_RATE), round(0.06 * WORKING_RATE)
+    around = np.nan_to_num(_cut(padded, peaks, np.arange(-half - reach, half + reach + 1)))
+    shifted = sliding_window_view(around, 2 * half + 1, axis=2).transpose(0, 2, 1, 3)
+    shifted = (shifted - shifted.mean(axis=3, keepdims=True)).reshape(*shifted.shape[:2], -1)
+    shifted /= np.linalg.norm(shifted, axis=2, keepdims=True) + 1e-9
+    correlations = shifted @ shifted[:, reach].T  # beat × shift × template
+    alike, on_time = correlations.max(axis=1) >= ALIKE, earliness >= PREMATURE
+    # Weighing by the pause before a beat settles bigeminy in favour of the sinus beats.
+    template = (earliness.clip(max=1.5) ** 2 @ alike + 1e-3 * correlations.max(axis=1).sum(axis=0)).argmax()
+    kept = alike[:, template]
+    if (kept & on_time).sum() >= MIN_BEATS:
+        kept = kept & on_time
+    if kept.sum() < min(MIN_BEATS, len(peaks) - 1):
+        raise EcgError("no usable beat", f"no {MIN_BEATS} of {len(peaks)} complexes are alike")
+
+    aligned = (peaks + correlations[:, :, template].argmax(axis=1) - reach)[kept]
+    offsets = np.arange(-2 * reach, 2 * reach + 1)
+    speed = np.square(np.gradient(_median(_cut(padded, aligned, offsets)), axis=1)).sum(axis=0)
+    return aligned + round(float(offsets @ speed / speed.sum()))
+
+
+def _isoelectric(beat: np.ndarray) -> slice:
+    """The stillest 16 ms shortly before the QRS."""
+    first, last, width = CENTRE - 30, CENTRE - 8, 4
+    movement = sliding_window_view(np.linalg.norm(np.diff(beat[:, first:last]), axis=0), width).sum(axis=1)
+    latest = first + int(np.flatnonzero(movement <= 1.5 * movement.min())[-1])  # an earlier one may be the top of P
+    return slice(latest, latest + width + 1)
+
+
+def _p_likeness(beats: np.ndarray, cycle: float) -> float:
+    """The median correlation of each beat's stretch before the QRS with the mean of the others'."""
+    from scipy.signal import detrend
+
+    start = CENTRE - round(min(0.3, seconds_before(cycle)) * BEAT_RATE)
+    stretches = detrend(np.nan_to_num(beats[..., start : CENTRE - 16])).reshape(len(beats), -1)
+    others = stretches.sum(axis=0) - stretches
+    sizes = np.linalg.norm(stretches, axis=1) * np.linalg.norm(others, axis=1)
+    return float(np.median((stretches * others).sum(axis=1) / (sizes + 1e-12)))
+
+
+def _cut(padded: np.ndarray, centres: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Beats × leads × offsets."""
+    return padded[:, centres[:, None] + offsets].transpose(1, 0, 2)
+
+
+def _median(beats: np.ndarray) -> np.ndarray:
+    """Over the beats that reach each sample. np.nanmedian takes ten times as long."""
+    ordered, known = np.sort(beats, axis=0), np.isfinite(beats).sum(axis=0, keepdims=True)
+    middle = [np.take_along_axis(ordered, at, axis=0)[0] for at in (np.maximum(known - 1, 0) // 2, known // 2)]
+    return np.nan_to_num((middle[0] + middle[1]) / 2)
+
+
+@cache
+def _qrs_band() -> np.ndarray:
+    from scipy.signal import butter
+
+    return butter(2, (6, 25), "bandpass", fs=WORKING_RATE, output="sos")
