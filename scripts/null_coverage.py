@@ -46,9 +46,7 @@ def one_seed(seed, simulator, source, analysis):
     model = StandIn()
     inputs = model.prepare(cohort, "bmi", None)
     model.fit(inputs, "bmi", Job(seed, None, None))
-    findings = analysis.run(
-        Scored(cohort, {MAIN: ScoredRun(model, model.score(inputs, None), cohort.problems, "", False)})
-    )
+    findings = analysis.run(Scored(cohort, {MAIN: ScoredRun(model, model.score(inputs, None), inputs, "", False)}))
     people, metrics = findings.private["people"], findings.metrics
     row = {"correlation of ΔBMI with BMI": people.delta.corr(people.bmi)}
     for outcome in OUTCOMES:

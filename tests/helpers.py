@@ -53,4 +53,5 @@ def folder_data(root):
 
 def study_options(simulated, out):
     quick = [*(f"steps.resnet.{option}" for option in TINY), "steps.prognosis.analysis.prognosis.strata=[sex]"]
+    quick += ["steps.vae.model.epochs=8", "steps.explain.analysis.explain.traversals=3"]
     return [*folder_data(simulated), f"out={out}", *quick]

@@ -12,3 +12,13 @@ steps:
     command: evaluate
     overrides: [analysis=prognosis]
     uses: {run: resnet}
+  vae:
+    command: train
+    overrides: [model=vae]
+  reconstruction:
+    command: evaluate
+    overrides: [analysis=reconstruction]
+    uses: {run: vae}
+  explain:
+    command: explain
+    uses: {run: resnet, vae: vae}

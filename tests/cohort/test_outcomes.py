@@ -45,7 +45,7 @@ def one_person(folder, codes, until=1000, death=None, since=-100, outcome="diabe
         ([(90, "E11,10")], {}, "first coded within 90 days of the index visit"),
         ([(None, "E11,10")], {}, "a code for it has no date"),
         ([], {"until": 90}, "followed for 90 days or less"),
-        ([(400, "E11,10")], {"until": None}, "no follow-up"),
+        ([(400, "E11,10")], {"until": -5}, "no follow-up"),
         ([], {"since": 30}, "observation starts after the index visit"),
         ([(700, "E11,10"), (400, "I12.0,10")], {"outcome": "composite"}, (400, True, False)),
         ([(700, "E11,10"), (-5, "272.4,9")], {"outcome": "composite"}, "disease present at the index visit"),

@@ -58,7 +58,7 @@ def test_a_step_takes_the_studys_options_and_then_its_own(capsys):
     train, accuracy = steps["resnet"]["config"], steps["accuracy"]["config"]
     assert (train["seed"], train["trainer"]["threads"], train["model"]["rate"]) == (4, 1, 400)
     assert train["data"] == accuracy["data"]
-    assert set(train["data"]) == {"_target_", "root", "rate"}
+    assert set(train["data"]) == {"_target_", "root", "rate", "require_bmi"}
     assert accuracy["analysis"]["accuracy"]["seed"] == 3
 
 

@@ -81,7 +81,9 @@ def test_later_visits_of_the_training_people_are_not_external(trained, simulated
     before = pd.read_csv(simulated / "visits.csv").groupby("person_id").bmi.first()
     visits["bmi"] = visits.person_id.map(before) + np.random.default_rng(0).normal(1, 1, len(visits))
     visits.to_csv(other / "visits.csv", index=False)
-    assert cli("evaluate", f"run={trained}", *folder_data(other), *QUICK, f"out={tmp_path}/out") == 0
+    assert (
+        cli("evaluate", f"run={trained}", *folder_data(other), "analysis=accuracy", *QUIET, f"out={tmp_path}/out") == 0
+    )
     held_out = pd.read_parquet(trained / "scores.parquet").query("split == 'test'")
     assert set(pd.read_parquet(tmp_path / "out/scores.parquet").person_id) <= set(held_out.person_id)
 

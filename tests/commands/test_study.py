@@ -8,6 +8,8 @@ from sklearn.metrics import mean_absolute_error, r2_score
 
 from tests.helpers import QUIET, cli, metrics_of, study_options
 
+STEPS = ["resnet", "accuracy", "prognosis", "vae", "reconstruction", "explain"]
+
 
 def statuses(out):
     return {name: step["status"] for name, step in json.loads((out / "run.json").read_text())["steps"].items()}
@@ -24,7 +26,7 @@ def test_the_report_recovers_the_planted_association(study, simulated):
     report = (study / "report.html").read_text(encoding="utf-8")
     assert f"higher risk, HR {metrics['prognosis/composite/hr_per_sd']:.2f}" in report
     assert "Simulated data." in report
-    assert statuses(study) == {"resnet": "complete", "accuracy": "complete", "prognosis": "complete"}
+    assert statuses(study) == dict.fromkeys(STEPS, "complete")
 
 
 def test_accuracy_and_delta_can_be_recomputed_from_the_scores(study):
@@ -49,7 +51,7 @@ def test_steps_are_reused_until_their_options_change_and_a_model_is_not_overwrit
     out = shutil.copytree(study, tmp_path / "study")
     options = ["study", *study_options(simulated, out), *QUIET]
     assert cli(*options, "steps.accuracy.analysis.accuracy.draws=200") == 0
-    assert statuses(out) == {"resnet": "reused", "accuracy": "complete", "prognosis": "reused"}
+    assert statuses(out) == dict.fromkeys(STEPS, "reused") | {"accuracy": "complete"}
 
     before = {name: (out / name).read_bytes() for name in ("report.html", "resnet/model/weights.safetensors")}
     assert cli(*options, "seed=1") == 2
@@ -64,8 +66,9 @@ def test_ptbxl_runs_to_a_report_that_says_it_has_no_follow_up(real_data, tmp_pat
     table[:450].to_csv(source / "ptbxl_database.csv", index=False)
     (source / "records100").symlink_to(real_data / "ptbxl/records100")
     quick = ["steps.resnet.model.members=1", "steps.resnet.model.epochs=1", "steps.resnet.model.leads=[I]"]
+    quick += ["steps.vae.model.leads=[I]", "steps.vae.model.epochs=2", "steps.explain.analysis.explain.traversals=1"]
     assert cli("study", "data=ptbxl", f"data.root={source}", f"out={tmp_path}/out", "target=age", *quick, *QUIET) == 0
-    assert statuses(tmp_path / "out") == {"resnet": "complete", "accuracy": "complete", "prognosis": "skipped"}
+    assert statuses(tmp_path / "out") == dict.fromkeys(STEPS, "complete") | {"prognosis": "skipped"}
     report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "PTB-XL has no follow-up for the Cox step" in report
     assert "predicted age" in report

@@ -22,7 +22,7 @@ def assert_anonymous(folder):
     files = [file for file in folder.rglob("*") if file.is_file()]
     assert files
     for file in files:
-        content = re.sub(rb'base64,[^"]*', b"", file.read_bytes())
+        content = re.sub(rb'(base64,|"microvolts": ")[^"]*', b"", file.read_bytes())
         assert not re.search(rb"S000\d{3}", content), file
         assert not [secret for secret in secrets if secret.encode() in content], file
 
@@ -33,7 +33,7 @@ def read_back(*arguments):
     return subprocess.run(command, check=True, capture_output=True, text=True, env=environment).stdout
 
 
-@pytest.mark.parametrize("step", ["resnet", "accuracy", "prognosis"])
+@pytest.mark.parametrize("step", ["resnet", "accuracy", "prognosis", "vae", "explain"])
 def test_the_offline_wandb_run_holds_the_results_and_nothing_private(study, step):
     (run,) = (study / step).glob("wandb/offline-run-*")
     logged = json.loads(read_back("summary", "--keys", "*", run))

@@ -8,21 +8,21 @@ from typing import Protocol
 import pandas as pd
 
 from deltabmi.cohort.cohort import Cohort, find_column
+from deltabmi.cohort.names import name_and_unit
 from deltabmi.errors import Unavailable
-from deltabmi.models.base import Model
+from deltabmi.models.base import Inputs, Model
 from deltabmi.runs.findings import Findings
 
 MAIN = ""
 SEEN = "left out: the model learned from this person or a relative"
 BOOKKEEPING = ["visit_id", "person_id", "split", "fold", "content", "held_out", "delta_problem"]
-NAMES = {"bmi": ("BMI", "kg/m²"), "age": ("age", "years")}
 
 
 @dataclass(frozen=True)
 class ScoredRun:
     model: Model
     scores: pd.DataFrame
-    left_out: pd.DataFrame  # visits without a score, as Cohort.problems
+    inputs: Inputs  # the visits of `scores` in the same order, and those without a score
     fingerprint: str  # of what the model read
     external: bool
 
@@ -63,7 +63,7 @@ class Scored:
             features = self.cohort.blocks[block].features
             return self.table["visit_id"].map(features[find_column(features, feature, purpose)]).rename(name)
         if name == "delta" and name not in self.table:
-            raise Unavailable("There is no ΔBMI without a model: give run=RUN, or name a column with exposure=COLUMN.")
+            raise Unavailable("ΔBMI needs a model that predicts it, as run=RUN. Or name a column with exposure=COLUMN.")
         values = self.table[find_column(self.table, name, purpose)]
         run = self.run_of(str(values.name))
         if run and values.isna().all() and (problem := delta_problem(run)):
@@ -74,9 +74,9 @@ class Scored:
         """How to print a column's name, and its unit if known."""
         run = self.run_of(column)
         if run is None:
-            return NAMES.get(column, (column, ""))
+            return name_and_unit(column)
         name, _, score = column.rpartition(".")
-        target, unit = NAMES.get(run.model.target, (run.model.target, ""))
+        target, unit = name_and_unit(run.model.target)
         known = {
             "delta": (f"Δ{target}", unit),
             "delta_percent": (f"Δ{target}%", "%"),

@@ -7,7 +7,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-COMMANDS = ("study", "train", "evaluate", "predict", "export", "check", "simulate", "cache")
+COMMANDS = ("study", "train", "evaluate", "explain", "predict", "measure", "export", "check", "simulate", "cache")
 CONFIGS = Path(str(files("deltabmi.configs")))
 
 Config = dict[str, Any]

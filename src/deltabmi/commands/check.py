@@ -32,10 +32,11 @@ def check(config: Config) -> pd.DataFrame:
     problems = cohort.problems
     if parse(bool, config["ecgs"], "ecgs"):
         try:
-            inputs = model.prepare(cohort, config["target"], replace(building.cache_of(config), max_unusable=1))
+            target = model.choose_target(cohort, config["target"])
+            inputs = model.prepare(cohort, target, replace(building.cache_of(config), max_unusable=1))
             problems = pd.concat([problems, inputs.left_out], ignore_index=True)
-            ready = inputs.visits["measured"].notna().sum()
-            print(f"\nECGs: {len(inputs.visits):,} usable, {ready:,} of them with {config['target']}")
+            ready = f", {inputs.visits['measured'].count():,} of them with {target}" if target else ""
+            print(f"\nECGs: {len(inputs.visits):,} usable{ready}")
         except Unavailable as error:
             print(f"\nECGs: no model can be trained. {error}")
     print("", *_problems(problems), sep="\n")

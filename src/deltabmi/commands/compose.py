@@ -19,9 +19,9 @@ from deltabmi.commands.catalogue import CONFIGS, Config, choices
 from deltabmi.errors import DeltaBMIError, suggest
 
 # Hydra's grammar would reject "ECG export (1)" and read 2024_01 as a number, so these are quoted for the user.
-PATH_KEY = re.compile(r"out|run|input|with\..+|data\.(root|config)|cache\.dir")
+PATH_KEY = re.compile(r"out|run|vae|input|with\..+|data\.(root|config)|cache\.dir")
 TEXT_KEY = re.compile(
-    rf"{PATH_KEY.pattern}|target|(analysis\.\w+\.)?(exposure|weights|reference)|logger\.(project|entity|group)"
+    rf"{PATH_KEY.pattern}|target|(analysis\.\w+\.)?(exposure|weights|reference|measurements)|logger\.(project|entity|group)"
 )
 
 
@@ -192,9 +192,9 @@ def _unknown_option(key: str, config: Config, step: str) -> DeltaBMIError:
     if key in ("data.root", "data.config"):
         hint = "Choose the source first, with data=folder or data=ptbxl."
     elif "steps" in config and first in ("model", "analysis", "exposure"):
-        wanted = "train" if first == "model" else "evaluate"
-        names = [name for name, spec in config["steps"].items() if spec["command"] == wanted]
-        name = next((name for name in names if name in key), names[-1] if names else "NAME")
+        names = [name for name, spec in config["steps"].items() if (spec["command"] == "train") == (first == "model")]
+        named = [name for name in names if name in key or (name, key) == ("prognosis", "exposure")]
+        name = [*named, *names, "NAME"][0]
         hint = f"In a study, give it to a step: steps.{name}.{key}=…"
     else:
         same_ending = [name for name in known if name.endswith(f".{key}")]

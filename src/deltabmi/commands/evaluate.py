@@ -7,6 +7,8 @@ from dataclasses import replace
 
 from deltabmi.analyses.scored import MAIN, Analysis, Scored
 from deltabmi.cohort.cohort import Cohort
+from deltabmi.cohort.ecg_block import with_ecg_block
+from deltabmi.cohort.names import ECG_BLOCK
 from deltabmi.commands import building
 from deltabmi.commands.catalogue import Config
 from deltabmi.commands.scoring import score_cohort
@@ -39,8 +41,10 @@ def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
 
     cohort = cohort or building.cohort_of(config)
     cache, trainer = building.cache_of(config), building.trainer_of(config)
+    # Measuring every ECG is slow, so that block is made only for an analysis that names it.
+    measured = with_ecg_block(cohort, cache) if ECG_BLOCK in str(config["analysis"]) else cohort
     scored = Scored(
-        cohort,
+        measured,
         {
             name: score_cohort(run, cohort, cache, trainer, may_be_external or name != MAIN)
             for name, run in runs.items()
@@ -55,7 +59,7 @@ def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
     info = replace(info, simulated=cohort.simulated or any(run.info.simulated for run in runs.values()))
     inputs = [
         VERSION,
-        cohort.fingerprint,
+        measured.fingerprint,
         {name: [runs[name].info.key, run.fingerprint] for name, run in scored.runs.items()},
     ]
     keys = {name: digest([config["analysis"][name], inputs]) for name in analyses}

@@ -25,10 +25,15 @@ def load(run: str | PathLike[str], *overrides: str) -> TrainedModel:
     return trained_model(Composer().compose("predict", [f"run={run}", *overrides], allow_missing=True))
 
 
-def load_cohort(root: str | PathLike[str], config: str | PathLike[str] | None = None) -> "Cohort":
-    """A cohort folder; `config` is a cohort.yaml kept elsewhere."""
-    overrides = ["data=folder", f"data.root={root}", f"data.config={config or 'null'}"]
-    return building.cohort_of(Composer().compose("check", overrides))
+def load_cohort(
+    root: str | PathLike[str], config: str | PathLike[str] | None = None, measure: bool = False
+) -> "Cohort":
+    """A cohort folder. `config` is a cohort.yaml kept elsewhere; `measure` adds the block ecg_measures."""
+    from deltabmi.cohort.ecg_block import with_ecg_block
+
+    composed = Composer().compose("check", ["data=folder", f"data.root={root}", f"data.config={config or 'null'}"])
+    cohort = building.cohort_of(composed)
+    return with_ecg_block(cohort, building.cache_of(composed)) if measure else cohort
 
 
 def build(group: str, name: str, **options: Any) -> Any:

@@ -18,15 +18,15 @@ def score_cohort(run: Run, cohort: Cohort, cache: Cache, trainer: Trainer, may_b
     inputs = model.prepare(cohort, model.target, cache)
     if inputs.fingerprint == run.info.data_fingerprint:
         scores = model.score(inputs, trainer) if stored is None else stored
-        return ScoredRun(model, scores, inputs.left_out, inputs.fingerprint, external=False)
+        return ScoredRun(model, scores, inputs, inputs.fingerprint, external=False)
     if not may_be_external:
         raise DeltaBMIError(
-            f"These are not the data that {run.path} was trained on: visits, splits, {model.target} values or ECGs "
+            f"These are not the data that {run.path} was trained on: visits, splits, target values or ECGs "
             "differ. Train again, or evaluate them as an external cohort by giving both data=… and out=DIR."
         )
     fingerprint = inputs.fingerprint
     inputs = inputs if stored is None else _unseen(inputs, stored)
-    return ScoredRun(model, model.score_external(inputs, trainer), inputs.left_out, fingerprint, external=True)
+    return ScoredRun(model, model.score_external(inputs, trainer), inputs, fingerprint, external=True)
 
 
 def _unseen(inputs: Inputs, stored: pd.DataFrame) -> Inputs:

@@ -3,7 +3,7 @@
 import logging
 
 from deltabmi.analyses.performance.training import training_findings
-from deltabmi.cohort.cohort import Cohort, numeric_column
+from deltabmi.cohort.cohort import Cohort
 from deltabmi.commands import building
 from deltabmi.commands.catalogue import Config
 from deltabmi.commands.terminal import show_problems, show_section
@@ -22,7 +22,7 @@ def train(config: Config, cohort: Cohort | None = None) -> Run:
     out, trainer = building.out_of(config), building.trainer_of(config)
     require_writable(out, "train")
     cohort = cohort or building.cohort_of(config)
-    target = numeric_column(cohort.visits, config["target"], "the target")
+    target = model.choose_target(cohort, config["target"])
     inputs = model.prepare(cohort, target, building.cache_of(config))
     show_problems(cohort.problems, inputs.left_out)
 

@@ -73,9 +73,8 @@ def _measure(beat: Beat, leads: tuple[str, ...]) -> Measurements:
     signal = ecg.select(ecg.standard_leads)
     waves = find_waves(replace(beat, signal=signal))
     onset, end = max(0, round(waves.qrs_onset)), round(waves.qrs_end)
-    level = signal - signal[:, onset, None]
-    qrs = dict(zip(ecg.standard_leads, level[:, onset : end + 1], strict=True))
-    t_wave = dict(zip(qrs, level[:, end : round(waves.t_end)], strict=True)) if waves.t_end > end else {}
+    qrs = dict(zip(ecg.standard_leads, signal[:, onset : end + 1], strict=True))
+    t_wave = dict(zip(qrs, signal[:, end : round(waves.t_end)], strict=True)) if waves.t_end > end else {}
 
     def r(lead: str) -> float:
         return float(qrs[lead].max()) if lead in qrs else math.nan
@@ -84,11 +83,11 @@ def _measure(beat: Beat, leads: tuple[str, ...]) -> Measurements:
         return float(-qrs[lead].min()) if lead in qrs else math.nan
 
     ms, rr = 1000 / BEAT_RATE, 60 / beat.heart_rate
-    qt = ms * (waves.t_end - waves.qrs_onset) if t_wave else math.nan
+    qt = _within(ms * (waves.t_end - waves.qrs_onset), 200, 750)
     return Measurements(
         heart_rate=beat.heart_rate,
         pr_ms=ms * (waves.qrs_onset - waves.p_onset),
-        qrs_ms=ms * (waves.qrs_end - waves.qrs_onset),
+        qrs_ms=_within(ms * (waves.qrs_end - waves.qrs_onset), 40, 260),
         qt_ms=qt,
         qtc_ms=qt / rr ** (1 / 2),
         qtc_fridericia_ms=qt / rr ** (1 / 3),
@@ -98,6 +97,11 @@ def _measure(beat: Beat, leads: tuple[str, ...]) -> Measurements:
         sokolow_lyon_mv=s("V1") + float(np.maximum(r("V5"), r("V6"))),
         cornell_mv=r("aVL") + s("V3"),
     )
+
+
+def _within(ms: float, low: float, high: float) -> float:
+    """Outside these limits the marks have landed on another wave, or on noise."""
+    return ms if low <= ms <= high else math.nan
 
 
 def _axis(waves: dict[str, np.ndarray]) -> float:

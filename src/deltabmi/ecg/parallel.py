@@ -1,14 +1,19 @@
 """Preprocesses many files on all cores, in order and in constant memory."""
 
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from tqdm import tqdm
 
 from deltabmi.ecg.preprocessing import Preparation, Prepared, prepare_files
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FILES_PER_CHUNK = 64
 WORTH_A_POOL = 500  # fewer files are read before a worker has finished its imports
@@ -38,6 +43,15 @@ def prepare_in_chunks(paths: Sequence[Path], settings: Preparation, workers: int
             pool.shutdown(kill_workers=True)
 
     return _with_progress(in_order(), len(paths))
+
+
+def table_of(chunk: list[Prepared], compute: Callable[[np.ndarray], Any]) -> "pd.DataFrame":
+    """A row per file: the columns that `compute` makes of the usable rows, and the problem of any other."""
+    import pandas as pd
+
+    usable = {position: ecg.row for position, ecg in enumerate(chunk) if ecg.row is not None}
+    table = pd.DataFrame(compute(np.stack(list(usable.values()))) if usable else {}).set_axis(list(usable))
+    return table.reindex(range(len(chunk))).assign(problem=[ecg.problem for ecg in chunk])
 
 
 def _with_progress(chunks: Iterator[list[Prepared]], total: int) -> Iterator[list[Prepared]]:

@@ -23,12 +23,12 @@ def lead_name(label: str) -> str:
     return next((lead for lead in STANDARD_LEADS if lead.lower() == bare), label)
 
 
-def chosen_leads(labels: Sequence[str]) -> tuple[str, ...]:
-    """The option model.leads, in standard spelling."""
+def chosen_leads(labels: Sequence[str], option: str = "model.leads") -> tuple[str, ...]:
+    """The leads that an option names, in standard spelling."""
     leads = tuple(dict.fromkeys(map(lead_name, labels)))
     for lead in leads or ("",):
         if lead not in STANDARD_LEADS:
-            raise DeltaBMIError(f"model.leads has '{lead}', which is no lead. {suggest(lead, STANDARD_LEADS)}")
+            raise DeltaBMIError(f"{option} has '{lead}', which is no lead. {suggest(lead, STANDARD_LEADS)}")
     return leads
 
 

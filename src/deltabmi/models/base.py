@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from deltabmi.ecg.cache import Cache
 from deltabmi.errors import DeltaBMIError
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from deltabmi.cohort.cohort import Cohort
 
 PACKAGE = "deltabmi.models."
+IDENTITY = ["visit_id", "person_id", "split", "fold", "content", "measured"]  # the first columns of any scores
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,16 @@ class Job:
 class Model(ABC):
     """A subclass is a dataclass of options. `fit` adds the learned state, which `save` writes."""
 
-    target: str
+    title: ClassVar[str] = "Training"
+    target: str  # empty if it learns without one
+
+    @property
+    @abstractmethod
+    def columns(self) -> list[str]:
+        """Those of `predict`."""
+
+    def choose_target(self, cohort: "Cohort", asked: str) -> str:
+        return ""
 
     @abstractmethod
     def prepare(self, cohort: "Cohort", target: str, cache: Cache) -> Inputs: ...
@@ -78,6 +88,14 @@ class Model(ABC):
 
     @abstractmethod
     def validation_metrics(self, scores: "pd.DataFrame") -> dict[str, float]: ...
+
+    @abstractmethod
+    def summarise(self, metrics: Mapping[str, float]) -> str:
+        """A clause that tells the validation metrics."""
+
+    def tables(self) -> dict[str, tuple["pd.DataFrame", str]]:
+        """What else it has to show of itself, with captions."""
+        return {}
 
     @abstractmethod
     def predict(self, paths: Sequence[Path], trainer: Trainer, workers: int | None) -> Iterator["pd.DataFrame"]:

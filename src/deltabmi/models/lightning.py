@@ -26,6 +26,8 @@ from deltabmi.models.hardware import choose_hardware
 
 log = logging.getLogger(__name__)
 
+WARM_UP = 0.1  # share of all steps
+
 
 class Batches(Protocol):
     """Batches that depend only on the seed and `epoch`, so that a resumed run sees what an unbroken one does."""
@@ -39,6 +41,16 @@ class Batches(Protocol):
 
 class Module(pl.LightningModule):
     epoch_metrics: dict[str, float]
+
+
+def one_cycle(optimizer: torch.optim.Optimizer, steps: int) -> dict[str, Any]:
+    """For `configure_optimizers`: a rate that rises briefly and then falls to zero."""
+
+    def share(step: int) -> float:
+        return min(1.0, (step + 1) / (WARM_UP * steps), (1 - step / steps) / (1 - WARM_UP))
+
+    cycle = torch.optim.lr_scheduler.LambdaLR(optimizer, share)
+    return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cycle, "interval": "step"}}
 
 
 def fit_module(module: Module, train: Batches, val: Batches, epochs: int, patience: int, job: Job) -> pd.DataFrame:
@@ -123,7 +135,7 @@ class _Epochs(pl.Callback):
             self.best_weights = {name: value.cpu().clone() for name, value in pl_module.state_dict().items()}
         trainer.should_stop = self.should_stop()
         trainer.save_checkpoint(self.checkpoint, weights_only=False)
-        shown = ", ".join(f"{name} {value:.3f}" for name, value in row.items() if "/" in name)
+        shown = ", ".join(f"{name} {round(value, 3):g}" for name, value in row.items() if "/" in name)
         log.info("%s, %.0f s: %s", self.name, row["seconds"], shown)
         self.job.on_epoch(row)
 

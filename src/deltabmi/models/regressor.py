@@ -2,14 +2,17 @@
 
 import logging
 from abc import abstractmethod
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from deltabmi.cohort.cohort import Cohort, numeric_column
+from deltabmi.cohort.names import name_and_unit
 from deltabmi.files import read_json, write_json
-from deltabmi.models.base import Inputs, Job, Model, Trainer
+from deltabmi.models.base import IDENTITY, Inputs, Job, Model, Trainer
 from deltabmi.options import parse
 from deltabmi.stats.accuracy import accuracy
 from deltabmi.stats.calibration import Calibration, calibrate
@@ -17,7 +20,6 @@ from deltabmi.stats.calibration import Calibration, calibrate
 log = logging.getLogger(__name__)
 
 MIN_EXTERNAL_CALIBRATION = 500
-IDENTITY = ["visit_id", "person_id", "split", "fold", "content", "measured"]
 
 
 class Regressor(Model):
@@ -30,6 +32,13 @@ class Regressor(Model):
     @abstractmethod
     def estimate(self, inputs: Inputs, visits: pd.DataFrame, trainer: Trainer) -> np.ndarray:
         """The uncorrected prediction for some of the visits of `inputs`."""
+
+    @property
+    def columns(self) -> list[str]:
+        return ["predicted", "lower", "upper"]
+
+    def choose_target(self, cohort: Cohort, asked: str) -> str:
+        return numeric_column(cohort.visits, asked, "the target")
 
     def fit(self, inputs: Inputs, target: str, job: Job) -> pd.DataFrame:
         self.target = target
@@ -66,6 +75,10 @@ class Regressor(Model):
         validation = scores[scores["split"] == "val"].dropna(subset="measured")
         metrics = accuracy(validation["predicted"].to_numpy(), validation["measured"].to_numpy())
         return {f"val/{name}": value for name, value in metrics.items()}
+
+    def summarise(self, metrics: Mapping[str, float]) -> str:
+        error = f"{metrics['val/mae']:.3g} {name_and_unit(self.target)[1]}".strip()
+        return f"R² was {metrics['val/r2']:z.2f} and the mean absolute error {error}"
 
     def with_interval(self, predicted: np.ndarray) -> dict[str, np.ndarray]:
         half_width = np.nan if self.calibration.half_width is None else self.calibration.half_width

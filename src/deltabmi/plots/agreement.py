@@ -6,6 +6,8 @@ from matplotlib.figure import Figure
 
 from deltabmi.plots.style import FULL_WIDTH, GREY, ORANGE, cloud, new_figure, styled
 
+TITLES = {"r2": "R²", "mae": "MAE", "kl": "KL (nats)", "error_uv": "Error (µV)"}
+
 
 @styled()
 def predicted_against_measured(measured: np.ndarray, predicted: np.ndarray, label: str, note: str) -> Figure:
@@ -56,7 +58,7 @@ def learning_curves(curve: pd.DataFrame, best_epoch: int) -> Figure:
             if f"{split}/{quantity}" in curve:
                 axes.plot(curve["epoch"], curve[f"{split}/{quantity}"], ".-", color=colour, label=label)
         axes.axvline(best_epoch, color=ORANGE, linestyle=":", linewidth=0.9, label="Kept")
-        axes.set(title={"r2": "R²", "mae": "MAE"}.get(quantity, quantity.capitalize()), xlabel="Epoch")
+        axes.set(title=TITLES.get(quantity, quantity.replace("_", " ").capitalize()), xlabel="Epoch")
         axes.locator_params(axis="x", integer=True)
     panels[0].legend()
     return figure

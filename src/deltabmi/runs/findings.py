@@ -41,6 +41,7 @@ class Findings:
     tables: Mapping[str, Table] = field(default_factory=dict)
     figures: Mapping[str, Plot] = field(default_factory=dict)
     private: Mapping[str, "pd.DataFrame"] = field(default_factory=dict)  # per person; goes to disk only
+    explorer: Mapping[str, Any] | None = None  # decoded beats, for runs/explorer.js
     rank: int = 0  # a report opens with the lowest, and tells the methods from the highest
 
 
@@ -55,6 +56,7 @@ class Section:
     metrics: dict[str, float]
     tables: dict[str, dict[str, Any]]  # caption, columns, rows
     figures: dict[str, str]  # captions
+    explorer: dict[str, Any] | None
     rank: int
     simulated: bool
     cohort_fingerprint: str
@@ -81,6 +83,7 @@ def write_findings(folder: Path, findings: Findings, simulated: bool, cohort_fin
             "title": findings.title,
             "answer": findings.answer,
             "methods": findings.methods,
+            "explorer": findings.explorer,
             "rank": findings.rank,
             "metrics": {
                 name: int(value) if is_count(name) else float(value)

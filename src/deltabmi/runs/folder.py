@@ -68,11 +68,12 @@ class Run:
         return cls(file.parent, parse(RunInfo, stored, f"{file}: "))
 
     @classmethod
-    def trained(cls, path: str | Path) -> "Run":
-        """The run that holds a finished model: the folder itself, or the one step of a study that trains."""
+    def trained(cls, path: str | Path, step: str = "") -> "Run":
+        """The run that holds a finished model: the folder itself, or a study's `step`, or else its first model."""
         runs = [run for run in cls.open(path).parts() if run.info.command == "train"]
-        if len(runs) != 1:
-            raise DeltaBMIError(f"{path} holds {len(runs)} models. Give the folder that `deltabmi train` wrote.")
+        if not runs:
+            raise DeltaBMIError(f"{path} holds no model. Give the folder that `deltabmi train` wrote.")
+        runs.sort(key=lambda run: run.path.name != step)
         if runs[0].info.status != "complete":
             raise DeltaBMIError(f"Training in {path} has not finished. Run the same train command again to resume it.")
         return runs[0]
@@ -137,7 +138,11 @@ class Run:
         from deltabmi.runs.report import render_report
 
         sections = self.sections()
-        write_json(self.path / "metrics.json", {name: value for s in sections for name, value in s.metrics.items()})
+        metrics: dict[str, float] = {}
+        for section in sections:
+            step = section.folder.parents[1].name  # tells apart what two steps of a study both report
+            metrics |= {f"{step}/{name}" if name in metrics else name: value for name, value in section.metrics.items()}
+        write_json(self.path / "metrics.json", metrics)
         write_text(self.path / "report.html", render_report(self.info, sections))
 
 

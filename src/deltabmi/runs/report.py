@@ -1,6 +1,7 @@
 """report.html: one file that opens offline, made from stored findings alone."""
 
 import base64
+import hashlib
 from collections.abc import Sequence
 from importlib.resources import files
 from itertools import repeat
@@ -15,18 +16,29 @@ from deltabmi.runs.findings import Section
 if TYPE_CHECKING:
     from deltabmi.runs.folder import RunInfo
 
-OPEN_ROWS = 30  # longer tables start folded
+OPEN_ROWS = 35  # longer tables start folded
 SCREEN_DPI = 118
 HEADINGS = {"n": "n", "p": "p", "r": "r", "r2": "R²", "mae": "MAE", "hr": "HR", "sd": "SD", "bmi": "BMI", "cpu": "CPU"}
+HEADINGS |= {"kl": "KL", "shap": "SHAP", "uv": "(µV)"}
 
 
 def render_report(info: "RunInfo", sections: Sequence[Section]) -> str:
-    template = files("deltabmi.runs").joinpath("report.html.jinja").read_text(encoding="utf-8")
+    script = files("deltabmi.runs").joinpath("explorer.js").read_text(encoding="utf-8")
     environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("deltabmi.runs", ""),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
-    page = environment.from_string(template).render(
-        info=info, sections=sections, table_view=_table_view, image=_image, open_rows=OPEN_ROWS
+    page = environment.get_template("report.html.jinja").render(
+        info=info,
+        sections=sections,
+        table_view=_table_view,
+        image=_image,
+        open_rows=OPEN_ROWS,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),  # no other script may run
     )
     return page.replace("&gt;=", "≥")  # labels stay ASCII in the CSV files, for spreadsheets
 

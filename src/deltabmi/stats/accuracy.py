@@ -38,6 +38,19 @@ def proportion(share: float, n: int) -> Estimate:
     return Estimate(share, *proportion_confint(share * n, n, method="wilson"))
 
 
+def median(values: np.ndarray) -> Estimate:
+    """With the distribution-free interval between two order statistics."""
+    from scipy.stats import quantile_test
+
+    return Estimate(float(np.median(values)), *map(float, quantile_test(values).confidence_interval()))
+
+
+def bootstrap_means(values: np.ndarray, units: np.ndarray, draws: int, seed: int) -> list[Estimate]:
+    """The mean of each column, with a 95% percentile interval."""
+    sums = bootstrap_sums(np.column_stack([np.ones(len(values)), values]), units, draws, seed)
+    return list(map(_with_interval, values.mean(axis=0).tolist(), (sums[:, 1:] / sums[:, :1]).T))
+
+
 def bootstrap_limits(differences: np.ndarray, units: np.ndarray, draws: int, seed: int) -> list[Estimate]:
     """Bland and Altman's lower limit of agreement, bias and upper limit: the mean and 1.96 SD either side."""
 

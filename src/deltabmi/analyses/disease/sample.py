@@ -31,7 +31,7 @@ def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weigh
     table, values = scored.table, scored.values(exposure, "the exposure")
     run = scored.run_of(str(values.name))
     # A gap must be adjusted for the measurement that it is a gap from.
-    names = [*covariates, *([run.model.target] if run else [])]
+    names = [*covariates, *([run.model.target] if run and run.model.target else [])]
     columns = {str(column.name): column for column in (scored.values(name, "adjustment") for name in names)}
     columns.pop(str(values.name), None)
     adjusters = pd.DataFrame(columns, table.index)
@@ -39,7 +39,7 @@ def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weigh
     reasons: dict[str, pd.Series] = {}
     if run:
         in_sample = run.scores.loc[~run.scores["held_out"], "person_id"]
-        seen = run.left_out.loc[run.left_out["reason"] == SEEN, "person_id"]
+        seen = run.inputs.left_out.loc[run.inputs.left_out["reason"] == SEEN, "person_id"]
         reasons["used to train or calibrate the model"] = table["person_id"].isin([*in_sample, *seen])
     usable = values.notna() & (table["bmi"].notna() if "bmi" in adjusters else True)
     needed = scored.label(str(values.name))[0] + (" and BMI" if "bmi" in adjusters else "")

@@ -8,8 +8,9 @@ import pandas as pd
 from annotated_types import Ge
 
 from deltabmi.analyses.performance.baselines import MEAN, baseline_predictions
-from deltabmi.analyses.scored import NAMES, Scored, ScoredRun, amount, delta_problem, with_unit
+from deltabmi.analyses.scored import Scored, ScoredRun, amount, delta_problem, with_unit
 from deltabmi.analyses.strata import EVERYONE, strata
+from deltabmi.cohort.names import name_and_unit
 from deltabmi.cohort.problems import count_problems
 from deltabmi.errors import Unavailable
 from deltabmi.options import Seed
@@ -32,12 +33,14 @@ class Accuracy:
 
     def run(self, scored: Scored) -> Findings:
         run = scored.main
+        if "predicted" not in run.scores:
+            raise Unavailable("This model predicts no target. For a VAE, use analysis=reconstruction.")
         rows = scored.table.dropna(subset=["predicted", "measured"])
         if rows["person_id"].nunique() < MIN_PEOPLE or rows["measured"].nunique() < 2:
             raise Unavailable(
                 f"Accuracy needs at least {MIN_PEOPLE} held-out people with a prediction and a measurement."
             )
-        target, unit = NAMES.get(run.model.target, (run.model.target, ""))
+        target, unit = name_and_unit(run.model.target)
         predictors = {MODEL: rows["predicted"], **baseline_predictions(scored, rows)}
         groups = {name: rows[mask] for name, mask in strata(scored, rows.index, self.strata).items()}
         accuracy = pd.DataFrame(
@@ -74,7 +77,7 @@ class Accuracy:
             "correction": Table(gaps, f"Correlation of the gap with measured {target}."),
         }
         if run.external:
-            tables["left_out"] = Table(count_problems(run.left_out), "Visits of this cohort without a score.")
+            tables["left_out"] = Table(count_problems(run.inputs.left_out), "Visits of this cohort without a score.")
         return Findings(
             title="Accuracy",
             answer=_answer(run, overall, coverage, gaps, target, unit),
@@ -82,8 +85,8 @@ class Accuracy:
             metrics=metrics,
             tables=tables,
             figures=_figures(rows, best, gaps, limits, target, unit),
-            private={"left_out": run.left_out} if run.external else {},
-            rank=1,
+            private={"left_out": run.inputs.left_out} if run.external else {},
+            rank=10,
         )
 
     def _accuracy(self, rows: pd.DataFrame, predicted: pd.Series, name: str) -> dict[str, object]:

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from deltabmi.analyses.scored import NAMES, amount
 from deltabmi.cohort.cohort import Cohort
+from deltabmi.cohort.names import name_and_unit
 from deltabmi.cohort.problems import count_problems
 from deltabmi.cohort.splits import SPLITS
 from deltabmi.models.base import Inputs, Model
@@ -15,8 +15,8 @@ from deltabmi.runs.findings import Findings, Plot, Table
 def training_findings(
     cohort: Cohort, inputs: Inputs, model: Model, scores: pd.DataFrame, curve: pd.DataFrame
 ) -> Findings:
-    target, unit = NAMES.get(model.target, (model.target, ""))
-    measured = inputs.visits["measured"].notna()
+    target = name_and_unit(model.target)[0]
+    measured = inputs.visits["measured"].notna() | (not target)
     splits = inputs.visits[measured].groupby("split")["person_id"].agg(n_people="nunique", n_visits="size")
     splits = splits.reindex(SPLITS, fill_value=0)
     unmeasured = inputs.visits[~measured].assign(table="visits", reason=f"scored but not learned from: no {target}")
@@ -31,14 +31,12 @@ def training_findings(
     best = int(curve.loc[curve["val/loss"].idxmin(), "epoch"])
     people, visits = ({split: shown_count(n) for split, n in splits[name].items()} for name in splits)
 
-    answer = f"The model learned {target} from {visits['train']} visits of {people['train']} people."
-    if "val/r2" in metrics:
-        answer += (
-            f" In the {people['val']} validation people, who chose its weights, R² was {metrics['val/r2']:.2f} and "
-            f"the mean absolute error {amount(metrics['val/mae'], unit)}."
-        )
+    answer = (
+        f"The model learned {target or 'without a target'} from {visits['train']} visits of {people['train']} people. "
+        f"In the {people['val']} validation people, who chose its weights, {model.summarise(metrics)}."
+    )
     return Findings(
-        title="Training",
+        title=model.title,
         answer=[answer],
         methods=(
             f"Each person, with any relatives, was in one split: {people['train']} for training, {people['val']} for "
@@ -46,13 +44,19 @@ def training_findings(
         ),
         metrics={**metrics, "train/seconds": curve["seconds"].iloc[-1], "train/best_epoch": best},
         tables={
-            "splits": Table(splits.reset_index(), f"People and visits with usable inputs and a measured {target}."),
+            "splits": Table(
+                splits.reset_index(), f"People and visits with usable inputs{target and f' and a measured {target}'}."
+            ),
             "left_out": Table(count_problems(problems), "Rows left out and values emptied."),
+            **{name: Table(*table) for name, table in model.tables().items()},
             "curve": Table(curve.rename(columns=lambda name: name.replace("/", "_")), "Learning curve."),
         },
         figures={
-            "curve": Plot(learning_curves(curve, best), "Learning curves. The training loss includes any side targets.")
+            "curve": Plot(
+                learning_curves(curve, best),
+                "Learning curves. The training loss also reflects augmentation and any side targets.",
+            )
         },
         private={"left_out": problems},
-        rank=2,
+        rank=90,
     )

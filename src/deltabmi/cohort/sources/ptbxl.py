@@ -29,6 +29,7 @@ AGE_OVER_89 = 300
 class Ptbxl:
     root: str | None
     rate: Literal[100, 500]
+    require_bmi: bool
 
     def load(self, cache: Cache) -> Cohort:
         root = Path(self.root or ".").expanduser().absolute()
@@ -40,11 +41,11 @@ class Ptbxl:
         def drop(wrong: pd.Series, reason: str) -> pd.DataFrame:
             return problems.drop("visits", visits, wrong, f"left out: {reason}")
 
-        visits = drop(visits["bmi"].isna(), "no height or weight")
+        visits = drop(visits["bmi"].isna() & self.require_bmi, "no height or weight")
         visits = drop(visits["visit_id"].isin(COPIES), "a copy of another recording")
         visits = drop(visits["age"] < 18, "under 18")
         for name, (low, high) in (PLAUSIBLE_BODY | {"bmi": PLAUSIBLE["bmi"]}).items():
-            visits = drop(~visits[name].between(low, high), f"{name} outside {low} to {high}")
+            visits = drop((visits[name] < low) | (visits[name] > high), f"{name} outside {low} to {high}")
         visits = drop(~visits["ecg"].map(lambda name: (root / f"{name}.hea").is_file()), "waveform not downloaded")
         if visits.empty:
             raise DeltaBMIError(f"{root} has no usable record under records{self.rate}/. {DOWNLOAD}")

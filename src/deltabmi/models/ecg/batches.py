@@ -60,5 +60,28 @@ class Crops:
                 yield torch.from_numpy(crops[self.rows[chosen], :, starts]), torch.from_numpy(self.targets[chosen])
 
 
+@dataclass
+class Beats:
+    """Median beats and their heart rates: shuffled if there is a seed, otherwise in order."""
+
+    signals: Signals
+    rows: np.ndarray
+    batch_size: int
+    seed: int | None = None
+    epoch: int = 0
+
+    def __len__(self) -> int:
+        return -(-len(self.rows) // self.batch_size)
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        store = self.signals.open()
+        rows = self.rows if self.seed is None else np.random.default_rng([self.seed, self.epoch]).permutation(self.rows)
+        return (beat_tensors(store[batch]) for batch in np.array_split(rows, len(self)))
+
+
+def beat_tensors(rows: np.ndarray) -> tuple[Tensor, Tensor]:
+    return torch.from_numpy(rows["beat"].copy()).float(), torch.from_numpy(rows["heart_rate"].copy())
+
+
 def batch_size_for(samples: int) -> int:
     return max(1, SAMPLES_PER_BATCH // samples)

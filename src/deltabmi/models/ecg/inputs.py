@@ -6,15 +6,17 @@ import pandas as pd
 from deltabmi.cohort.cohort import Cohort, find_column, numeric_column
 from deltabmi.cohort.problems import COLUMNS
 from deltabmi.ecg.cache import Cache
-from deltabmi.ecg.preprocessing import Preprocessing
+from deltabmi.ecg.preprocessing import Preparation
 from deltabmi.errors import Unavailable
 from deltabmi.models.base import Inputs
 
+MIN_PEOPLE = {"train": 20, "val": 5}
 
-def ecg_inputs(cohort: Cohort, target: str, settings: Preprocessing, cache: Cache) -> Inputs:
+
+def ecg_inputs(cohort: Cohort, target: str | None, settings: Preparation, cache: Cache) -> Inputs:
     """Visits with a usable recording, and its `cache_row`. One recording never counts twice."""
     find_column(cohort.visits, "ecg", "the ECG files")
-    measured = cohort.visits[numeric_column(cohort.visits, target, "the target")]
+    measured = cohort.visits[numeric_column(cohort.visits, target, "the target")] if target else np.nan
     visits = cohort.visits.assign(measured=measured, reason="", detail="", content="", cache_row=-1)
     recorded = visits.index[visits["ecg"].notna()]
     if recorded.empty:
@@ -38,3 +40,14 @@ def ecg_inputs(cohort: Cohort, target: str, settings: Preprocessing, cache: Cach
     unusable = visits[~usable]
     left_out = unusable.assign(table="ECGs", row=unusable["visit_id"], reason="left out: " + unusable["reason"])
     return Inputs(visits[usable].drop(columns=["reason", "detail"]), left_out[COLUMNS], signals)
+
+
+def split_of(visits: pd.DataFrame, split: str, target: str) -> pd.DataFrame:
+    """The visits of one split that a model can learn from."""
+    chosen = visits[(visits["split"] == split) & (visits["measured"].notna() | (not target))]
+    if chosen["person_id"].nunique() < MIN_PEOPLE[split] or (target and chosen["measured"].nunique() < 2):
+        raise Unavailable(
+            f"Training needs at least {MIN_PEOPLE[split]} people in the '{split}' split with a usable ECG"
+            f"{target and f' and differing values of {target}'}. `deltabmi check` shows what the cohort has."
+        )
+    return chosen

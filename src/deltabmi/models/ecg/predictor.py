@@ -1,26 +1,19 @@
 """Runs trained networks, without Lightning."""
 
-from collections.abc import Mapping
-
 import numpy as np
 import torch
 
-from deltabmi.errors import DeltaBMIError
 from deltabmi.models.base import Trainer
 from deltabmi.models.ecg.batches import batch_size_for
 from deltabmi.models.ecg.ensemble import Ensemble
 from deltabmi.models.ecg.network import ResNet
 from deltabmi.models.hardware import choose_hardware
+from deltabmi.models.weights import Weights, set_weights
 
 
 class Predictor:
-    def __init__(self, ensemble: Ensemble, weights: Mapping[str, np.ndarray], trainer: Trainer) -> None:
-        try:
-            ensemble.load_state_dict({name: torch.from_numpy(value) for name, value in weights.items()})
-        except RuntimeError:
-            raise DeltaBMIError(
-                "The run's weights do not fit its model/model.json. Restore both from a copy."
-            ) from None
+    def __init__(self, ensemble: Ensemble, weights: Weights, trainer: Trainer) -> None:
+        set_weights(ensemble, weights)
         self.hardware = choose_hardware(trainer)
         for network in ensemble.networks:
             assert isinstance(network, ResNet)

@@ -7,13 +7,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from deltabmi.models.ecg.ensemble import Ensemble, pad_to
-from deltabmi.models.lightning import Module
+from deltabmi.models.lightning import Module, one_cycle
 from deltabmi.stats.accuracy import accuracy
 
 if TYPE_CHECKING:
     from deltabmi.models.ecg.resnet import ResNetRegressor
 
-WARM_UP, AUGMENTED = 0.1, 0.8  # shares of all steps
+AUGMENTED = 0.8  # share of all steps
 PLATEAU_EPOCHS = 7
 
 
@@ -58,9 +58,4 @@ class Regression(Module):
             # torch lowers the rate on the first epoch after `patience` bad ones.
             plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, factor=0.1, patience=PLATEAU_EPOCHS - 1)
             return {"optimizer": optimizer, "lr_scheduler": {"scheduler": plateau, "monitor": "val/loss"}}
-
-        def one_cycle(step: int) -> float:
-            return min(1.0, (step + 1) / (WARM_UP * self.steps), (1 - step / self.steps) / (1 - WARM_UP))
-
-        cycle = torch.optim.lr_scheduler.LambdaLR(optimizer, one_cycle)
-        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cycle, "interval": "step"}}
+        return one_cycle(optimizer, self.steps)

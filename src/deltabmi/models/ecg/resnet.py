@@ -10,19 +10,19 @@ import numpy as np
 import pandas as pd
 
 from deltabmi.ecg.cache import Cache
-from deltabmi.ecg.parallel import prepare_in_chunks
-from deltabmi.ecg.preprocessing import SECONDS, Prepared, Preprocessing
+from deltabmi.ecg.parallel import prepare_in_chunks, table_of
+from deltabmi.ecg.preprocessing import SECONDS, Preprocessing
 from deltabmi.ecg.record import chosen_leads
-from deltabmi.errors import DeltaBMIError, Unavailable
+from deltabmi.errors import DeltaBMIError
 from deltabmi.models.base import Inputs, Job, Trainer
 from deltabmi.models.regressor import Regressor
+from deltabmi.models.weights import count_weights, read_weights, weights_of, write_weights
 from deltabmi.options import Count, NonNegative, Positive, Probability
 
 if TYPE_CHECKING:
     from deltabmi.cohort.cohort import Cohort
     from deltabmi.models.ecg.ensemble import Ensemble
 
-MIN_PEOPLE = {"train": 20, "val": 5}
 WHITENING_SAMPLES = 1_000_000
 
 
@@ -109,7 +109,9 @@ class ResNetRegressor(Regressor):
         return ecg_inputs(cohort, target, self.preprocessing, cache)
 
     def learn(self, inputs: Inputs, job: Job) -> pd.DataFrame:
-        train, val = (_labelled(inputs.visits, split, self.target) for split in ("train", "val"))
+        from deltabmi.models.ecg.inputs import split_of
+
+        train, val = (split_of(inputs.visits, split, self.target) for split in ("train", "val"))
 
         import torch
 
@@ -126,7 +128,7 @@ class ResNetRegressor(Regressor):
         recordings = Recordings(signals, val["cache_row"].to_numpy(), self._targets(val))
         module = Regression(ensemble, self, self.epochs * len(crops))
         curve = fit_module(module, crops, recordings, self.epochs, self.patience, job)
-        self._weights = {name: value.cpu().contiguous().numpy() for name, value in ensemble.state_dict().items()}
+        self._weights = weights_of(ensemble)
         return curve
 
     def estimate(self, inputs: Inputs, visits: pd.DataFrame, trainer: Trainer) -> np.ndarray:
@@ -140,19 +142,12 @@ class ResNetRegressor(Regressor):
         from deltabmi.models.ecg.predictor import Predictor
 
         predictor = Predictor(self.build(), self._weights, trainer)
-
-        def rows(chunk: list[Prepared]) -> pd.DataFrame:
-            predicted = np.full(len(chunk), np.nan)
-            if signals := [ecg.row for ecg in chunk if ecg.row is not None]:
-                predicted[[ecg.row is not None for ecg in chunk]] = predictor(
-                    np.stack(signals), np.arange(len(signals))
-                )
-            return pd.DataFrame({**self.with_interval(predicted), "problem": [ecg.problem for ecg in chunk]})
-
-        return map(rows, chunks)
+        return (
+            table_of(chunk, lambda rows: self.with_interval(predictor(rows, np.arange(len(rows))))) for chunk in chunks
+        )
 
     def describe(self) -> str:
-        size = sum(value.size for name, value in self._weights.items() if name.endswith((".weight", ".bias")))
+        size = count_weights(self._weights)
         networks = "A residual network" if self.members == 1 else f"An ensemble of {self.members} residual networks"
         notches = f", notch-filtered at {' and '.join(f'{hz:g}' for hz in self.mains_hz)} Hz" if self.mains_hz else ""
         return (
@@ -166,22 +161,12 @@ class ResNetRegressor(Regressor):
         )
 
     def write_state(self, folder: Path) -> None:
-        from safetensors.numpy import save
-
         super().write_state(folder)
-        (folder / "weights.safetensors").write_bytes(save(self._weights))
+        write_weights(folder, self._weights)
 
     def read_state(self, folder: Path) -> None:
-        from safetensors import SafetensorError
-        from safetensors.numpy import load_file
-
         super().read_state(folder)
-        try:
-            self._weights = load_file(folder / "weights.safetensors")
-        except SafetensorError as error:
-            raise DeltaBMIError(
-                f"{folder / 'weights.safetensors'} is damaged ({error}). Restore it from a copy."
-            ) from None
+        self._weights = read_weights(folder)
 
     def _targets(self, visits: pd.DataFrame) -> np.ndarray:
         """The target, then the side targets; one that the cohort lacks is missing throughout and teaches nothing."""
@@ -189,13 +174,3 @@ class ResNetRegressor(Regressor):
         if "sex" in sides:
             sides["sex"] = sides["sex"].map({"female": 0.0, "male": 1.0})
         return np.column_stack([visits["measured"], sides.apply(pd.to_numeric, errors="coerce")]).astype(np.float32)
-
-
-def _labelled(visits: pd.DataFrame, split: str, target: str) -> pd.DataFrame:
-    chosen = visits[(visits["split"] == split) & visits["measured"].notna()]
-    if chosen["person_id"].nunique() < MIN_PEOPLE[split] or chosen["measured"].nunique() < 2:
-        raise Unavailable(
-            f"Training needs at least {MIN_PEOPLE[split]} people in the '{split}' split with a usable ECG and "
-            f"differing values of {target}. `deltabmi check` shows what the cohort has."
-        )
-    return chosen

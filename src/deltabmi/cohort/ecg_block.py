@@ -1,0 +1,27 @@
+"""The measurements of a cohort's ECGs, as one of its blocks."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from deltabmi.cohort.cohort import Block, Cohort, find_column
+from deltabmi.cohort.names import ECG_BLOCK
+from deltabmi.ecg.cache import Cache, Signals
+from deltabmi.ecg.measurements import MEASUREMENTS, MedianBeats
+
+
+def with_ecg_block(cohort: Cohort, cache: Cache) -> Cohort:
+    """A block that the cohort has under that name, such as its machines' own measurements, is kept."""
+    if ECG_BLOCK in cohort.blocks:
+        return cohort
+    visits = cohort.visits.dropna(subset=find_column(cohort.visits, "ecg", "the ECG files"))
+    beats = cache.signals(cohort.ecg_paths(visits), MedianBeats())
+    usable = beats.rows >= 0
+    features = measurement_table(beats, beats.rows[usable]).set_axis(visits.loc[usable, "visit_id"])
+    return replace(cohort, blocks={**cohort.blocks, ECG_BLOCK: Block(features)})
+
+
+def measurement_table(beats: Signals, rows: np.ndarray) -> pd.DataFrame:
+    store = beats.open()
+    return pd.DataFrame({name: store[name][rows] for name in MEASUREMENTS}, dtype=float)
