@@ -16,7 +16,7 @@ from deltabmi.runs.findings import Section
 if TYPE_CHECKING:
     from deltabmi.runs.folder import RunInfo
 
-OPEN_ROWS = 35  # longer tables start folded
+OPEN_ROWS = 25  # longer tables start folded
 SCREEN_DPI = 118
 HEADINGS = {"n": "n", "p": "p", "r": "r", "r2": "R²", "mae": "MAE", "hr": "HR", "sd": "SD", "bmi": "BMI", "cpu": "CPU"}
 HEADINGS |= {"kl": "KL", "shap": "SHAP", "uv": "(µV)"}

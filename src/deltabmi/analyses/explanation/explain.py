@@ -15,7 +15,8 @@ from deltabmi.analyses.explanation.traversals import (
     Traversal,
     decode_along,
     explorer_data,
-    what_changes,
+    largest_move,
+    moved_measurements,
 )
 from deltabmi.analyses.scored import Scored, amount, with_unit
 from deltabmi.cohort.names import name_and_unit
@@ -71,7 +72,8 @@ class Explain:
             beats, rates = decode_along(features.vae, name)
             others, along = values.to_numpy()[:MAX_AVERAGED], features.vae.value_at(name, STEPS)
             predictions = surrogate.partial_dependence(others, features.names.index(name), along)
-            changes = what_changes(slopes[slopes["x"] == name], units, beats, features.vae.leads)
+            moved = moved_measurements(slopes[slopes["x"] == name], units) or largest_move(beats, features.vae.leads)
+            changes = f"{moved} per SD"
             if name == RATE:
                 changes = f"the heart rate from {rates[0]:.0f} to {rates[-1]:.0f} bpm over ±3 SD"
             return Traversal(name, beats, rates, predictions, changes)

@@ -6,7 +6,15 @@ import numpy as np
 import pandas as pd
 
 from deltabmi.analyses.explanation.features import Features, label_of
-from deltabmi.analyses.explanation.traversals import MIDDLE, ONE_SD, STEPS, Traversal, all_leads, rhythm_strip
+from deltabmi.analyses.explanation.traversals import (
+    MIDDLE,
+    ONE_SD,
+    STEPS,
+    Traversal,
+    all_leads,
+    largest_move,
+    rhythm_strip,
+)
 from deltabmi.analyses.scored import with_unit
 from deltabmi.ecg.beats import BEAT_RATE
 from deltabmi.models.ecg.vae import RATE
@@ -29,16 +37,16 @@ def traversal_figures(
         steps = [f"{step:+.0f} SD".replace("-", "−") if step else "Mean" for step in STEPS[::ONE_SD]]
         label, (low, *_, high) = label_of(traversal.feature), traversal.predictions
         title = f"{label}: predicted {target} {low:.1f} → {high:.1f} {unit}"
+        caption = f"{label}, rank {rank}, decoded from −3 to +3 SD. It changes {traversal.changes}."
         drawn, shown = dict(zip(steps, beats, strict=True)), list(names)
         if traversal.feature == RATE:  # a single beat hardly shows it
             lead = names.index("II") if "II" in names else 0
             chosen = list(zip(beats[::3, lead], traversal.rates[::MIDDLE], strict=True))
             drawn = {"−3 SD, mean and +3 SD": np.stack([rhythm_strip(*step, STRIP_SECONDS) for step in chosen])}
             shown = [f"{names[lead]}, {rate:.0f} bpm" for _, rate in chosen]
-        figures[f"traversal_{rank}"] = Plot(
-            ecg_grid(drawn, shown, BEAT_RATE, title),
-            f"{label}, rank {rank}, decoded from −3 to +3 SD. It changes {traversal.changes}.",
-        )
+        elif (move := largest_move(traversal.beats, leads)) not in caption:
+            caption += f" The trace's largest move is {move} per SD."
+        figures[f"traversal_{rank}"] = Plot(ecg_grid(drawn, shown, BEAT_RATE, title), caption)
     return figures
 
 

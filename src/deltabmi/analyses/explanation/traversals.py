@@ -51,16 +51,19 @@ def rhythm_strip(beat: np.ndarray, heart_rate: float, seconds: float) -> np.ndar
     return np.convolve(starts, beat)[: len(starts)]
 
 
-def what_changes(slopes: pd.DataFrame, units: Mapping[str, str], beats: np.ndarray, leads: tuple[str, ...]) -> str:
-    """The measurements that a feature moves in real people; failing that, where its decoded beat moves most."""
+def moved_measurements(slopes: pd.DataFrame, units: Mapping[str, str]) -> str:
+    """Those that one feature clearly moves in real people, if any."""
     notable = slopes[(slopes["holm_p"] < 0.05) & (slopes["standardised"].abs() >= NOTABLE_SDS)]
     strongest = notable.sort_values("standardised", key=abs, ascending=False).head(CAPTIONED)
-    if len(strongest):
-        return ", ".join(f"{row.y} {_signed(row.change, units[row.y])}" for row in strongest.itertuples()) + " per SD"
+    return ", ".join(f"{row.y} {_signed(row.change, units[row.y])}" for row in strongest.itertuples())
+
+
+def largest_move(beats: np.ndarray, leads: tuple[str, ...]) -> str:
+    """Where the decoded beat moves most for one SD."""
     change, names = all_leads((beats[MIDDLE + ONE_SD] - beats[MIDDLE - ONE_SD]) / 2, leads)
     lead, sample = np.unravel_index(np.abs(change).argmax(), change.shape)
     part = next(name for end, name in PARTS.items() if BEAT_TIMES[sample] < end)
-    return f"{part} in {names[lead]} {_signed(change[lead, sample].item(), 'mV')} per SD"
+    return f"{part} in {names[lead]} {_signed(change[lead, sample].item(), 'mV')}"
 
 
 def explorer_data(
