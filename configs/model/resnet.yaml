@@ -18,6 +18,7 @@ stem_kernel: 1
 stem_rate: 100            # Hz after the first layer; raise it to keep more of a higher `rate`
 stride_first: true        # stride in a block's first convolution, which is cheaper than in its second
 compand: true             # log-compress the leads, and add decorrelated copies and slopes
+spatial_ridge: true       # blend in a kernel regression on how the leads covary
 head: mean                # mean or flatten, over time
 
 dropout: 0.0

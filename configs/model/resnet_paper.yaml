@@ -18,6 +18,7 @@ stem_kernel: 17
 stem_rate: 400
 stride_first: false
 compand: false
+spatial_ridge: false
 head: flatten
 
 dropout: 0.2

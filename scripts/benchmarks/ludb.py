@@ -101,7 +101,8 @@ def peak_scores(records):
     for ecg, waves in records:
         marked = waves.peak[waves.wave == "N"].to_numpy()
         found = (
-            find_peaks(filtered(ecg.select(INDEPENDENT_LEADS), ecg.fs, BAND_HZ, MAINS_HZ, WORKING_RATE)) / WORKING_RATE
+            find_peaks(filtered(ecg.select(INDEPENDENT_LEADS), ecg.fs, BAND_HZ, MAINS_HZ, WORKING_RATE))[0]
+            / WORKING_RATE
         )
         found = found[(found >= marked[0] - TOLERANCE) & (found <= marked[-1] + TOLERANCE)]
         hits += (np.abs(found[:, None] - marked) <= TOLERANCE).any(axis=0).sum()

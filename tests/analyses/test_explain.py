@@ -81,6 +81,19 @@ def test_runs_that_split_people_differently_or_swap_roles_are_refused(study, sim
         assert message in capsys.readouterr().err
 
 
+def test_an_export_gains_no_people_and_a_vae_is_not_tested_on_its_own(study, simulated, tmp_path, capsys):
+    assert cli("export", f"run={study}", f"out={tmp_path}/shared") == 0
+    assert cli("explain", f"run={tmp_path}/shared", f"vae={tmp_path}/shared", *folder_data(simulated)) == 2
+    assert "is an export" in capsys.readouterr().err
+
+    resplit = [*folder_data(simulated), "data.split_seed=1", "analysis=reconstruction", f"out={tmp_path}/out", *QUIET]
+    assert cli("evaluate", f"run={study}/vae", *resplit) == 0
+    before, now = (
+        pd.read_parquet(run / "scores.parquet").query("split == 'test'") for run in (study / "vae", tmp_path / "out")
+    )
+    assert set(now.person_id) < set(before.person_id)
+
+
 @pytest.mark.parametrize("exposure", ["factor_1", "ecg_measures.qrs_axis"])
 def test_factors_and_measurements_are_exposures_for_everyone(study, tmp_path, exposure):
     options = ["analysis=prognosis", "analysis.prognosis.outcomes=[composite]", "analysis.prognosis.strata=[]"]

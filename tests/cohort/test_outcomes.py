@@ -106,7 +106,7 @@ def from_second_visits(cohort):
 
 
 def test_follow_up_capped_at_a_horizon_is_not_taken_for_a_repeated_time(tmp_path):
-    visits = two_visits([7, 5, 10, 10, 4, 2], age=[50, 52] * 3)
+    visits = two_visits([7, 5, 10, 10, 10.003, 8], age=[50, 52] * 3)
     assert list(from_second_visits(cohort_from(tmp_path, visits=visits)).excluded) == ["", "", ""]
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import deltabmi
 from deltabmi.cohort.simulation.heart import record_ecg
-from deltabmi.ecg.beats import _median
+from deltabmi.ecg.beats import _median, fade
 from deltabmi.ecg.measurements import beat_of
 from deltabmi.ecg.record import STANDARD_LEADS, Ecg
 from deltabmi.errors import EcgError
@@ -93,3 +93,31 @@ def test_the_quick_median_is_numpys():
     beats = np.random.default_rng(0).normal(size=(6, 2, 40))
     beats[0, :, :9] = beats[5, :, 4:] = np.nan
     np.testing.assert_allclose(_median(beats), np.nanmedian(beats, axis=0))
+
+
+def test_a_noisy_lead_or_a_dead_stretch_leaves_the_rate():
+    noisy, dead = heartbeat(), heartbeat()
+    noisy[9] += np.random.default_rng(0).normal(0, 1, 5000)
+    noisy[11, 700::900] += 30
+    dead[:, 2000:3500] = 0.3
+    assert [beat_of(signal, 500).heart_rate for signal in (noisy, dead)] == pytest.approx([70, 70], abs=3)
+
+
+def test_in_bigeminy_the_sinus_beat_is_measured():
+    def one(heart):
+        beat = beat_of(record_ecg(heart, 500, 50, np.random.default_rng(0)), 500)
+        return beat.signal * fade(beat.span)
+
+    sinus, wide = one(replace(HEART, heart_rate=50)), one(replace(HEART, axis=-80, qrs_ms=160, pr_ms=20, voltage=2))
+    signal = np.random.default_rng(0).normal(0, 0.005, (12, 3000))
+    for start in range(0, 2600, 380):
+        signal[:, start : start + 256] += sinus
+        signal[:, start + 125 : start + 381] += wide
+    found = deltabmi.measure_ecg(Ecg(signal, 250, STANDARD_LEADS))
+    assert (found.heart_rate, found.qrs_axis) == pytest.approx((79, 45), abs=8)
+    assert found.qt_ms == pytest.approx(measure().qt_ms, abs=20)
+
+
+def test_copies_of_one_lead_are_no_ecg():
+    with pytest.raises(EcgError, match="one signal"):
+        deltabmi.measure_ecg(Ecg(heartbeat()[[1] * 12], 500, STANDARD_LEADS))

@@ -3,11 +3,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
 
 import deltabmi
 from deltabmi.models.base import Trainer
 from deltabmi.models.ecg.convolution import tiled_convolution
 from deltabmi.models.ecg.network import dropout
+from deltabmi.models.ecg.spatial import SpatialRidge
 from deltabmi.models.hardware import choose_hardware
 from scripts.benchmarks.plain import PlainNetwork
 
@@ -38,7 +41,8 @@ def test_resnet_paper_is_the_published_network_also_with_its_batch_norms_folded(
 def test_any_shape_predicts_and_responds_to_voltage(options):
     ensemble = network_of("resnet", **options).eval()
     signals = 0.2 * torch.randn(3, len(options.get("leads", range(8))), 10 * options.get("rate", 100))
-    ensemble.fit_scales(signals, torch.randn(3, 5))
+    targets = torch.randn(3, 5)
+    ensemble.start_from(signals, targets, [(signals, targets)])
     with torch.no_grad():
         assert ensemble(signals).shape == (3,)
         assert not torch.allclose(ensemble(signals), ensemble(2 * signals), atol=1e-3)
@@ -66,3 +70,17 @@ def test_the_tiled_convolution_and_its_gradients_are_those_of_torch(stride, kern
     upstream = torch.randn_like(direct)
     results = [(y, *torch.autograd.grad(y, (x, weight), upstream)) for y in (ours, direct)]
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@pytest.mark.parametrize("planted", [True, False])
+def test_the_spatial_ridge_is_scikit_learns_and_finds_only_a_planted_coupling(planted):
+    torch.manual_seed(0)
+    coupling, signals = torch.rand(600), torch.randn(600, 2, 1000)
+    signals[:, 1] += 2 * coupling[:, None] * signals[:, 0]
+    target = coupling if planted else torch.rand(600)
+    ridge = SpatialRidge(2)
+    ridge.fit(signals[:400], zip(signals[:400].split(64), target[:400].split(64), strict=True))
+    features = ridge._features(signals)[:, :-1].double()
+    expected = Ridge().fit(features[:400], target[:400]).predict(features[400:])
+    np.testing.assert_allclose(ridge(signals[400:]), expected, atol=1e-4)
+    assert r2_score(target[400:], expected) > 0.85 if planted else r2_score(target[400:], expected) < 0.02

@@ -64,3 +64,12 @@ def test_intervals_of_a_mean_and_a_median():
     assert (mean.low, mean.high) == pytest.approx(expected, abs=0.01)
     # Tables of the sign test give the 40th and 61st of 100.
     assert median(np.arange(1.0, 101)).columns("m") == {"m": 50.5, "m_low": 40, "m_high": 61}
+
+
+def test_no_slope_is_given_for_a_column_that_the_others_nearly_fix():
+    left = pd.DataFrame({"a": X[:, 0], "nearly_a": X[:, 0] + 0.05 * X[:, 1], "b": X[:, 2]})
+    assert list(adjusted_slopes(left, pd.DataFrame({"y": X.sum(axis=1) + X[::-1, 0]})).change.notna()) == [
+        False,
+        False,
+        True,
+    ]

@@ -24,4 +24,10 @@ def with_ecg_block(cohort: Cohort, cache: Cache) -> Cohort:
 
 def measurement_table(beats: Signals, rows: np.ndarray) -> pd.DataFrame:
     store = beats.open()
-    return pd.DataFrame({name: store[name][rows] for name in MEASUREMENTS}, dtype=float)
+    return with_unbroken_axes(pd.DataFrame({name: store[name][rows] for name in MEASUREMENTS}, dtype=float))
+
+
+def with_unbroken_axes(table: pd.DataFrame) -> pd.DataFrame:
+    """Angles from -135° to 225°, so that they wrap around where they are rarest and can enter a linear model."""
+    angles = table.filter(regex="(?i)axis")
+    return table.assign(**(np.mod(angles + 135, 360) - 135))

@@ -14,6 +14,7 @@ MEASUREMENT_NAMES = {
     "qrs_axis": ("QRS axis", "°"),
     "t_axis": ("T axis", "°"),
     "qrs_mv": ("QRS voltage", "mV"),
+    "r_avl_mv": ("R in aVL", "mV"),
     "sokolow_lyon_mv": ("Sokolow–Lyon", "mV"),
     "cornell_mv": ("Cornell voltage", "mV"),
 }

@@ -102,7 +102,7 @@ def _from_columns(cohort: Cohort, name: str, index: pd.DataFrame) -> pd.DataFram
     if "outcome_clock" in index:
         time, late = time - index["outcome_clock"], pd.Series(False, index.index)
     else:
-        late = _counted_from_earlier(cohort.visits, f"{name}_time", index)
+        late = _counted_from_earlier(cohort.visits, name, index)
     return _table(
         time,
         event == 1,
@@ -115,18 +115,20 @@ def _from_columns(cohort: Cohort, name: str, index: pd.DataFrame) -> pd.DataFram
     )
 
 
-def _counted_from_earlier(visits: pd.DataFrame, time: str, index: pd.DataFrame) -> pd.Series:
+def _counted_from_earlier(visits: pd.DataFrame, name: str, index: pd.DataFrame) -> pd.Series:
     """Times that repeat across a person's visits run from the first, and would give a later one immortal time.
 
-    This is judged for the whole column. Its largest value says nothing, since follow-up is often capped.
+    This is judged for the whole column. Event times tell best: censoring times also repeat where follow-up is capped.
     """
-    clock = [name for name in TIME_ORDER if name in visits]
+    time, clock = f"{name}_time", [column for column in TIME_ORDER if column in visits]
     first = visits.drop_duplicates("person_id").set_index("person_id").loc[visits["person_id"]].set_axis(visits.index)
     repeats = visits["person_id"].duplicated()
     same_moment = (visits[clock].eq(first[clock]) | first[clock].isna()).all(axis=1)
     telling = repeats & (visits[time] < visits[time].max()) & first[time].notna()
-    if ordered := any(visits[name].notna().any() for name in clock if name != "age"):
+    if ordered := any(visits[column].notna().any() for column in clock if column != "age"):
         telling &= ~same_moment
+    if (events := telling & (visits[f"{name}_event"] == 1)).any():
+        telling = events
     if not (visits[time] == first[time])[telling].mean() > 0.5:
         return pd.Series(False, index.index)
 

@@ -34,6 +34,8 @@ def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
         raise DeltaBMIError("Name an analysis, as in analysis=accuracy.")
     runs = {name: Run.trained(path) for name, path in {MAIN: config["run"], **config["with"]}.items() if path}
     in_place = MAIN in runs and (not config["out"] or building.out_of(config).resolve() == runs[MAIN].path.resolve())
+    if in_place and runs[MAIN].scores() is None:
+        raise DeltaBMIError(f"{runs[MAIN].path} is an export, which must stay free of people. Add out=DIR.")
     if not in_place:
         require_writable(building.out_of(config), "evaluate")
     may_be_external = bool(config.get("data")) and not in_place

@@ -1,5 +1,6 @@
 """Gives a cohort the scores of a finished run: the stored ones, or new ones if the cohort is another."""
 
+import logging
 from dataclasses import replace
 
 import pandas as pd
@@ -11,6 +12,8 @@ from deltabmi.ecg.cache import Cache
 from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.base import Inputs, Trainer
 from deltabmi.runs.folder import Run
+
+log = logging.getLogger(__name__)
 
 
 def score_cohort(run: Run, cohort: Cohort, cache: Cache, trainer: Trainer, may_be_external: bool) -> ScoredRun:
@@ -34,11 +37,15 @@ def _unseen(inputs: Inputs, stored: pd.DataFrame) -> Inputs:
 
     A person is known by a recording, and by ID unless the two cohorts merely number their people alike.
     """
-    visits, learned = inputs.visits, stored[~stored["held_out"]]
+    visits, learned = inputs.visits, stored[stored["split"] != "test"]
     seen = visits["content"].isin(learned["content"])
     if _share_identifiers(visits, stored):
         seen |= visits["person_id"].isin(learned["person_id"])
+    elif visits["person_id"].isin(learned["person_id"]).any():
+        log.warning("Some IDs are also in the training cohort. Their data are unlike, so they count as other people.")
     seen = visits["unit"].isin(visits.loc[seen, "unit"])
+    if stored["held_out"].all():  # a model without a target may score them, but they are no test of it
+        return replace(inputs, visits=visits.assign(split=visits["split"].mask(seen, "train")))
     if seen.all():
         raise Unavailable("This cohort has nobody with usable inputs whom the model did not learn from.")
     dropped = visits[seen].assign(table="visits", row=visits.loc[seen, "visit_id"], reason=SEEN, detail="")

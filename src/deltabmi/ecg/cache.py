@@ -27,7 +27,7 @@ from deltabmi.options import Count, Probability
 
 log = logging.getLogger(__name__)
 
-LAYOUT = 1  # raise it when reading or preprocessing gives other numbers
+LAYOUT = 2  # raise it when reading or preprocessing gives other numbers
 LOOKUP_CHUNK = 500
 STAT_THREADS = 16  # they wait on the storage, not on a core
 

@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass, fields, replace
 
 import numpy as np
 
-from deltabmi.ecg.beats import BEAT_RATE, BEAT_SAMPLES, WORKING_RATE, Beat, cycle_mask, median_beat
+from deltabmi.ecg.beats import BEAT_RATE, BEAT_SAMPLES, WORKING_RATE, Beat, fade, median_beat
 from deltabmi.ecg.preprocessing import DTYPE, filtered, usable_signal
 from deltabmi.ecg.record import INDEPENDENT_LEADS, Ecg
 from deltabmi.ecg.waves import find_waves
@@ -28,6 +28,7 @@ class Measurements:
     qrs_axis: float  # degrees, from -180 to 180
     t_axis: float
     qrs_mv: float  # from trough to peak, the mean of the leads
+    r_avl_mv: float
     sokolow_lyon_mv: float
     cornell_mv: float
 
@@ -53,14 +54,15 @@ class MedianBeats:
             except EcgError as error:
                 yield error
             else:
-                yield np.array((beat.signal * cycle_mask(beat.cycle), *astuple(_measure(beat, self.leads))), self.row)
+                yield np.array((beat.signal * fade(beat.span), *astuple(_measure(beat, self.leads))), self.row)
 
 
 def measure_ecg(ecg: Ecg) -> Measurements:
     """Measure the first 10 s, with whichever standard leads it has. Raises EcgError if it has no usable beat."""
-    available = ecg.standard_leads
+    if not (available := ecg.standard_leads):
+        raise EcgError("no standard lead", f"found {', '.join(ecg.leads)}; name them I, II, V1 and so on")
     limbs = INDEPENDENT_LEADS if {"I", "II"} <= {*available} else available
-    leads = tuple(lead for lead in available if lead in limbs) or INDEPENDENT_LEADS
+    leads = tuple(lead for lead in available if lead in limbs)
     return _measure(beat_of(usable_signal(ecg, leads), ecg.fs), leads)
 
 
@@ -94,6 +96,7 @@ def _measure(beat: Beat, leads: tuple[str, ...]) -> Measurements:
         qrs_axis=_axis(qrs),
         t_axis=_axis(t_wave),
         qrs_mv=float(np.mean([np.ptp(wave) for wave in qrs.values()])),
+        r_avl_mv=max(r("aVL"), 0),
         sokolow_lyon_mv=s("V1") + float(np.maximum(r("V5"), r("V6"))),
         cornell_mv=r("aVL") + s("V3"),
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from deltabmi.ecg.beats import BEAT_RATE, CENTRE, Beat, seconds_before
+from deltabmi.ecg.beats import BEAT_RATE, CENTRE, Beat
 
 BOUNDARIES = [("(", 0), ("(", 1), (")", 1), (")", 2)]  # wfdb's marks for P onset, QRS onset, QRS end and T end
 SPEED_SMOOTHING = 0.008  # seconds
@@ -41,7 +41,7 @@ def _marks_by_lead(beat: Beat) -> np.ndarray:
     """Leads × boundaries. One cycle of each lead is joined to the next, so that one call delineates them all."""
     from wfdb.processing import delineate
 
-    length, before = round(beat.cycle * BEAT_RATE), round(seconds_before(beat.cycle) * BEAT_RATE)
+    length, before = round((beat.span[1] - beat.span[0]) * BEAT_RATE), round(-beat.span[0] * BEAT_RATE)
     cycles = beat.signal.take(np.arange(length) + CENTRE - before, axis=1, mode="clip")
     strip = np.cumsum(np.diff(cycles, prepend=cycles[:, :1]))  # no step at the joins
     found = delineate(strip, BEAT_RATE, before + length * np.arange(len(cycles)))

@@ -8,6 +8,7 @@ import pandas as pd
 from deltabmi.stats.multiplicity import holm
 
 MIN_PAIRS = 10
+MAX_INFLATION = 25  # beyond it, a unit step alone is five SDs outside the data
 
 
 def correlations(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
@@ -43,7 +44,13 @@ def adjusted_slopes(left: pd.DataFrame, right: pd.DataFrame) -> pd.DataFrame:
             rows += [{"x": x, "y": name, "n": len(y), "reason": "too few people whose values differ"} for x in left]
             continue
         fit = OLS(y.to_numpy(float), design).fit(cov_type="HC3", use_t=True)
-        for x, change, (low, high), p in zip(left, fit.params, fit.conf_int(), fit.pvalues, strict=False):
+        inflation = np.diag(fit.normalized_cov_params) * design.var(axis=0) * len(y)
+        for x, change, (low, high), p, vif in zip(
+            left, fit.params, fit.conf_int(), fit.pvalues, inflation, strict=False
+        ):
+            if vif > MAX_INFLATION:
+                rows.append({"x": x, "y": name, "n": len(y), "reason": "it hardly varies once the others are fixed"})
+                continue
             estimate = {"change": change, "change_low": low, "change_high": high, "standardised": change / y.std()}
             rows.append({"x": x, "y": name, "n": len(y), **estimate, "p": p})
     return _corrected(rows, ["change", "change_low", "change_high", "standardised"])

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from deltabmi.analyses.scored import Scored, ScoredRun
-from deltabmi.cohort.ecg_block import measurement_table
+from deltabmi.cohort.ecg_block import measurement_table, with_unbroken_axes
 from deltabmi.cohort.names import MEASUREMENT_NAMES
 from deltabmi.cohort.splits import SPLIT_OF_FOLD, hashed_folds
 from deltabmi.errors import DeltaBMIError, Unavailable, suggest
@@ -15,7 +15,6 @@ from deltabmi.models.ecg.vae import RATE, BeatVae
 VAE = "vae"
 MIN_PEOPLE = {"train": 30, "val": 5, "test": 10}
 RESPLIT_SEED = -1  # no cohort's own, whose training people may be exactly those left out
-USUAL_AXIS = 45
 
 
 @dataclass(frozen=True)
@@ -70,8 +69,6 @@ def measurements_of(
     elif block not in blocks:
         raise DeltaBMIError(f"The cohort has no block '{block}' of ECG measurements. {suggest(block, blocks)}")
     else:
-        table = blocks[block].features.reindex(people["visit_id"]).select_dtypes("number")
-    for name in table.filter(regex="(?i)axis"):  # angles wrap around where they are rarest
-        table[name] = np.mod(table[name] - USUAL_AXIS + 180, 360) + USUAL_AXIS - 180
+        table = with_unbroken_axes(blocks[block].features.reindex(people["visit_id"]).select_dtypes("number"))
     names = {name: MEASUREMENT_NAMES.get(name, (name, "")) for name in table}
     return table.set_axis([label for label, _ in names.values()], axis=1).set_axis(people.index), dict(names.values())

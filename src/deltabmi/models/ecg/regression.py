@@ -15,13 +15,14 @@ if TYPE_CHECKING:
 
 AUGMENTED = 0.8  # share of all steps
 PLATEAU_EPOCHS = 7
+HUBER_SDS = 2.0  # any lower, and a skewed target such as BMI is predicted too low on average
 
 
 class Regression(Module):
     def __init__(self, ensemble: Ensemble, options: "ResNetRegressor", steps: int) -> None:
         super().__init__()
         self.ensemble, self.options, self.steps = ensemble, options, steps
-        self.validated: list[Tensor] = []
+        self.validated: list[tuple[Tensor, Tensor]] = []
 
     def training_step(self, batch: tuple[Tensor, Tensor], _: int) -> Tensor:
         crops, targets = pad_to(batch[0], self.ensemble.window).float(), batch[1]
@@ -29,20 +30,23 @@ class Regression(Module):
         if self.options.lead_dropout and crops.shape[2] > 1 and self.global_step < AUGMENTED * self.steps:
             crops = crops * (torch.rand(*crops.shape[:3], 1, device=self.device) >= self.options.lead_dropout)
         outputs = torch.stack([network(own) for network, own in zip(self.ensemble.networks, crops, strict=True)])
-        targets = (targets - self.ensemble.mean) / self.ensemble.scale
+        targets = self.ensemble.standardised(targets)
         errors = (outputs - targets.nan_to_num()) * targets.isfinite()
         if self.options.loss == "huber":
-            losses = 2 * functional.huber_loss(errors, torch.zeros_like(errors), reduction="none")
+            losses = 2 * functional.huber_loss(errors, torch.zeros_like(errors), reduction="none", delta=HUBER_SDS)
         else:
             losses = errors.square()
         per_target = losses.mean((0, 1))
         return per_target[0] + self.options.side_weight * per_target[1:].sum()
 
     def validation_step(self, batch: tuple[Tensor, Tensor], _: int) -> None:
-        self.validated.append(torch.stack([self.ensemble(batch[0]), batch[1][:, 0]]).cpu())
+        self.validated.append((self.ensemble.opinions(batch[0]), batch[1]))
 
     def on_validation_epoch_end(self) -> None:
-        predicted, measured = torch.cat(self.validated, dim=1).double().numpy()
+        opinions, targets = (torch.cat(parts) for parts in zip(*self.validated, strict=True))
+        with torch.autocast(self.device.type, enabled=False):
+            self.ensemble.fit_blend(opinions, targets)
+        predicted, measured = torch.stack([self.ensemble.blended(opinions), targets[:, 0]]).cpu().double().numpy()
         self.validated.clear()
         loss = float(((predicted - measured) ** 2).mean()) / self.ensemble.scale[0].item() ** 2
         metrics = accuracy(predicted, measured)

@@ -46,6 +46,7 @@ class ResNetRegressor(Regressor):
     stem_rate: Count
     stride_first: bool
     compand: bool
+    spatial_ridge: bool
     head: Literal["mean", "flatten"]
     dropout: Probability
     lead_dropout: Probability
@@ -66,6 +67,8 @@ class ResNetRegressor(Regressor):
             raise DeltaBMIError("model.channels and model.strides need one entry each for every stage.")
         if not (self.kernel % 2 and self.stem_kernel % 2):
             raise DeltaBMIError("model.kernel and model.stem_kernel must be odd.")
+        if self.spatial_ridge and self.rate < 60:
+            raise DeltaBMIError("model.spatial_ridge needs a model.rate of 60 Hz or more.")
         if not self.band_hz[0] < min(self.band_hz[1], 50):
             raise DeltaBMIError("model.band_hz is [low, high] in Hz, with low under high and under 50.")
         self._weights: dict[str, np.ndarray] = {}
@@ -78,6 +81,7 @@ class ResNetRegressor(Regressor):
         """The untrained networks."""
         from deltabmi.models.ecg.ensemble import Ensemble
         from deltabmi.models.ecg.network import ResNet
+        from deltabmi.models.ecg.spatial import SpatialRidge
 
         stem_stride = max(1, round(self.rate / self.stem_rate))
         step = stem_stride * math.prod(self.strides)
@@ -101,7 +105,8 @@ class ResNetRegressor(Regressor):
             )
             for _ in range(self.members)
         )
-        return Ensemble(networks, outputs, window, math.ceil(self.windows / self.members))
+        ridge = SpatialRidge(len(self.leads)) if self.spatial_ridge else None
+        return Ensemble(networks, ridge, outputs, window, math.ceil(self.windows / self.members))
 
     def prepare(self, cohort: "Cohort", target: str, cache: Cache) -> Inputs:
         from deltabmi.models.ecg.inputs import ecg_inputs
@@ -123,7 +128,8 @@ class ResNetRegressor(Regressor):
         ensemble, signals = self.build(), inputs.data
         rows, targets = train["cache_row"].to_numpy(), self._targets(train)
         spread = max(1, len(rows) * SECONDS * self.rate // WHITENING_SAMPLES)
-        ensemble.fit_scales(torch.from_numpy(signals.open()[rows[::spread]]), torch.from_numpy(targets))
+        sample = torch.from_numpy(signals.open()[rows[::spread]])
+        ensemble.start_from(sample, torch.from_numpy(targets), Recordings(signals, rows, targets))
         crops = Crops(signals, rows, targets, ensemble.window, self.members, self.passes, self.batch_size, job.seed)
         recordings = Recordings(signals, val["cache_row"].to_numpy(), self._targets(val))
         module = Regression(ensemble, self, self.epochs * len(crops))
@@ -149,6 +155,10 @@ class ResNetRegressor(Regressor):
     def describe(self) -> str:
         size = count_weights(self._weights)
         networks = "A residual network" if self.members == 1 else f"An ensemble of {self.members} residual networks"
+        ridge = self.spatial_ridge * (
+            " Its output was blended, by weights adjusted on the validation people, with that of a kernel ridge "
+            "regression on the leads' covariances."
+        )
         notches = f", notch-filtered at {' and '.join(f'{hz:g}' for hz in self.mains_hz)} Hz" if self.mains_hz else ""
         return (
             f"Leads {', '.join(self.leads)} were band-pass filtered at {self.band_hz[0]:g}–{self.band_hz[1]:g} Hz"
@@ -156,8 +166,8 @@ class ResNetRegressor(Regressor):
             f"in millivolts. {networks} ({len(self.channels) * self.depth} blocks; {size:,} weights in all) read "
             f"{self.window_seconds:g} s windows, and was trained with AdamW (learning rate {self.learning_rate:g}, "
             f"{self.schedule.replace('_', '-')} schedule, batches of {self.batch_size}) on the "
-            f"{'Huber' if self.loss == 'huber' else 'squared-error'} loss. The weights of the best validation "
-            "epoch were kept."
+            f"{'Huber' if self.loss == 'huber' else 'squared-error'} loss.{ridge} The weights of the best "
+            "validation epoch were kept."
         )
 
     def write_state(self, folder: Path) -> None:
