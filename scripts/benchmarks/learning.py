@@ -13,7 +13,7 @@ import deltabmi
 from deltabmi.plots.style import new_figure, save_figure, styled
 
 RUNS = {
-    "resnet_one_minute": ("resnet, one member", ["model=resnet", "model.members=1", "model.epochs=8"]),
+    "resnet_one_minute": ("resnet, one member", ["model=resnet", "model.members=1", "model.epochs=7"]),
     "resnet": ("resnet", ["model=resnet"]),
     # The published rate of 0.001 is too high for 4,700 ECGs, and its plateau schedule needs dozens of epochs.
     # Here the network gets a schedule that ends with its budget, and the default model's loss and side targets.

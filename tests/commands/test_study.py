@@ -72,3 +72,9 @@ def test_ptbxl_runs_to_a_report_that_says_it_has_no_follow_up(real_data, tmp_pat
     report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "PTB-XL has no follow-up for the Cox step" in report
     assert "predicted age" in report
+
+
+def test_a_wrong_value_in_the_last_step_stops_before_the_first(tmp_path, capsys):
+    assert cli("study", "steps.explain.analysis.explain.depth=0", f"out={tmp_path}/out") == 2
+    assert "analysis.explain.depth cannot be 0" in capsys.readouterr().err
+    assert not (tmp_path / "out").exists()

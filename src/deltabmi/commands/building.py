@@ -30,6 +30,10 @@ def instantiate(node: Config, where: str) -> Any:
     return parse(kind, options, where)
 
 
+def analyses_of(config: Config) -> dict[str, Any]:
+    return {name: instantiate(node, f"analysis.{name}.") for name, node in (config.get("analysis") or {}).items()}
+
+
 def cache_of(config: Config) -> Cache:
     return parse(Cache, config["cache"], "cache.")
 

@@ -27,9 +27,7 @@ SOURCES = "deltabmi.cohort.sources."
 def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
     """Add analyses to the run's own folder, or write them to `out`. Those that are up to date are kept."""
     building.check_run_options(config)
-    analyses: dict[str, Analysis] = {
-        name: building.instantiate(node, f"analysis.{name}.") for name, node in (config.get("analysis") or {}).items()
-    }
+    analyses: dict[str, Analysis] = building.analyses_of(config)
     if not analyses:
         raise DeltaBMIError("Name an analysis, as in analysis=accuracy.")
     runs = {name: Run.trained(path) for name, path in {MAIN: config["run"], **config["with"]}.items() if path}

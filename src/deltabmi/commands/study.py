@@ -13,6 +13,10 @@ log = logging.getLogger(__name__)
 def study(config: Config) -> Run:
     """Run a recipe's steps in order. Each command reuses its own folder if that is up to date."""
     building.check_run_options(config)
+    for step in config["steps"].values():  # a wrong value in the last step should not wait for the first
+        building.analyses_of(step["config"])
+        if "model" in step["config"]:
+            building.instantiate(step["config"]["model"], "model.")
     out = building.out_of(config)
     require_writable(out, "study")
     cohort = building.cohort_of(config)
