@@ -98,10 +98,7 @@ def _dominant(padded: np.ndarray, peaks: np.ndarray, earliness: np.ndarray) -> t
     """Which complexes are of the commonest kind and not premature, and the middle of each of those."""
     half, reach = round(0.07 * WORKING_RATE), round(0.06 * WORKING_RATE)
     around = np.nan_to_num(_cut(padded, peaks, np.arange(-half - reach, half + reach + 1)))
-    shifted = sliding_window_view(around, 2 * half + 1, axis=2).transpose(0, 2, 1, 3)
-    shifted = (shifted - shifted.mean(axis=3, keepdims=True)).reshape(*shifted.shape[:2], -1)
-    shifted /= np.linalg.norm(shifted, axis=2, keepdims=True) + 1e-9
-    correlations = shifted @ shifted[:, reach].T  # beat × shift × template
+    correlations = _shifted_correlations(around, 2 * half + 1)
     alike, on_time = correlations.max(axis=1) >= ALIKE, earliness >= PREMATURE
     # Weighing by the pause before a beat settles bigeminy in favour of the sinus beats.
     template = (earliness.clip(max=1.5) ** 2 @ alike + 1e-3 * correlations.max(axis=1).sum(axis=0)).argmax()
@@ -115,6 +112,22 @@ def _dominant(padded: np.ndarray, peaks: np.ndarray, earliness: np.ndarray) -> t
     offsets = np.arange(-2 * reach, 2 * reach + 1)
     speed = np.square(np.gradient(_median(_cut(padded, aligned, offsets)), axis=1)).sum(axis=0)
     return kept, aligned + round(float(offsets @ speed / speed.sum()))
+
+
+def _shifted_correlations(beats: np.ndarray, width: int) -> np.ndarray:
+    """Beat × shift × template, where the templates are the middle `width` samples of each beat."""
+    from scipy.fft import irfft, next_fast_len, rfft
+
+    def in_windows(values: np.ndarray) -> np.ndarray:
+        running = np.pad(values.cumsum(axis=2), ((0, 0), (0, 0), (1, 0)))
+        return running[..., width:] - running[..., :-width]
+
+    sizes = np.sqrt((in_windows(beats**2) - in_windows(beats) ** 2 / width).sum(axis=1).clip(min=1e-12))
+    middle, length = sizes.shape[1] // 2, next_fast_len(beats.shape[2], real=True)
+    templates = beats[..., middle : middle + width]
+    templates = (templates - templates.mean(axis=2, keepdims=True)) / sizes[:, middle, None, None]
+    products = rfft(beats, length).transpose(2, 0, 1) @ rfft(templates, length).conj().T
+    return irfft(products, length, axis=0)[: sizes.shape[1]].transpose(1, 0, 2) / sizes[..., None]
 
 
 def _isoelectric(beat: np.ndarray) -> slice:
@@ -138,7 +151,7 @@ def _p_likeness(beats: np.ndarray, since: float) -> float:
 
 def _cut(padded: np.ndarray, centres: np.ndarray, offsets: np.ndarray) -> np.ndarray:
     """Beats × leads × offsets."""
-    return padded[:, centres[:, None] + offsets].transpose(1, 0, 2)
+    return np.ascontiguousarray(padded.take(centres[:, None] + offsets, axis=1).transpose(1, 0, 2))
 
 
 def _median(beats: np.ndarray) -> np.ndarray:

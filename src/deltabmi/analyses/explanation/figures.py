@@ -42,8 +42,12 @@ def traversal_figures(
         if traversal.feature == RATE:  # a single beat hardly shows it
             lead = names.index("II") if "II" in names else 0
             chosen = list(zip(beats[::3, lead], traversal.rates[::MIDDLE], strict=True))
-            drawn = {"−3 SD, mean and +3 SD": np.stack([rhythm_strip(*step, STRIP_SECONDS) for step in chosen])}
-            shown = [f"{names[lead]}, {rate:.0f} bpm" for _, rate in chosen]
+            drawn = {
+                f"Lead {names[lead]} at −3 SD, the mean and +3 SD, in beats a minute": np.stack(
+                    [rhythm_strip(*step, STRIP_SECONDS) for step in chosen]
+                )
+            }
+            shown = [f"{rate:.0f}" for _, rate in chosen]
         elif (move := largest_move(traversal.beats, leads)) not in caption:
             caption += f" The trace's largest move is {move} per SD."
         figures[f"traversal_{rank}"] = Plot(ecg_grid(drawn, shown, BEAT_RATE, title), caption)
