@@ -109,3 +109,10 @@ def test_an_external_cohort_is_corrected_on_other_people_of_its_own(monkeypatch,
     assert scores.held_out.mean() == held_out
     assert scores.delta[1] == pytest.approx((predicted[1] - intercept) / slope - measured[1])
     assert scores.delta.notna().equals(scores.held_out)
+
+
+def test_bf16_trains_and_predicts_much_as_float32(inputs, tmp_path):
+    model, bf16 = small(members=1, epochs=1), replace(CPU, precision="bf16")
+    model.fit(inputs, "bmi", Job(0, bf16, tmp_path))
+    rounded, exact = (model.estimate(inputs, inputs.visits[:64], t) for t in (bf16, replace(CPU, precision="float32")))
+    assert rounded == pytest.approx(exact, abs=0.1)

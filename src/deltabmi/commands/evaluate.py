@@ -112,7 +112,7 @@ def _run_analyses(analyses: dict[str, Analysis], scored: Scored, some_done: bool
         except Unavailable as error:
             unavailable[name] = error
     if unavailable and not findings and not some_done:
-        raise list(unavailable.values())[-1]
+        raise Unavailable(" ".join(map(str, unavailable.values())))
     for name, reason in unavailable.items():
         log.warning("Skipped %s: %s", name, reason)
     return findings
