@@ -31,6 +31,7 @@ def test_the_slider_changes_the_trace_and_the_prediction_in_a_browser(study):
     chromium = shutil.which("chromium")
     if not chromium and "DELTABMI_TEST_DATA" not in os.environ:
         pytest.skip("chromium is not on PATH")
+    assert chromium, "Install chromium for this test."
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update"]
         page = playwright.chromium.launch(executable_path=chromium, args=quiet).new_page(offline=True)
