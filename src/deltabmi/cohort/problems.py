@@ -26,5 +26,12 @@ class Problems:
         return pd.concat(self._parts, ignore_index=True) if self._parts else pd.DataFrame(columns=COLUMNS)
 
 
+def visit_problems(
+    table: str, visits: pd.DataFrame, reason: str | pd.Series, detail: str | pd.Series = ""
+) -> pd.DataFrame:
+    """As `Problems.frame`, for visits of a loaded cohort, which are known by visit_id and not by row number."""
+    return visits.assign(table=table, row=visits["visit_id"], reason=reason, detail=detail)[COLUMNS]
+
+
 def count_problems(problems: pd.DataFrame) -> pd.DataFrame:
     return problems.groupby(["table", "reason"], sort=False).size().reset_index(name="n")

@@ -32,7 +32,7 @@ def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
         raise DeltaBMIError("Name an analysis, as in analysis=accuracy.")
     runs = {name: Run.trained(path) for name, path in {MAIN: config["run"], **config["with"]}.items() if path}
     in_place = MAIN in runs and (not config["out"] or building.out_of(config).resolve() == runs[MAIN].path.resolve())
-    if in_place and runs[MAIN].scores() is None:
+    if in_place and not runs[MAIN].has_scores:
         raise DeltaBMIError(f"{runs[MAIN].path} is an export, which must stay free of people. Add out=DIR.")
     if not in_place:
         require_writable(building.out_of(config), "evaluate")
@@ -98,7 +98,7 @@ def _data_of(runs: dict[str, Run]) -> Config:
     run = next(iter(runs.values()))
     data = run.config().get("data") or {}
     # A run folder may come from anybody, so it can name only our own sources.
-    if not str(data.get("_target_")).startswith(SOURCES) or run.scores() is None:
+    if not str(data.get("_target_")).startswith(SOURCES) or not run.has_scores:
         raise DeltaBMIError(f"{run.path} does not say where its cohort is. Give it, as in data=folder data.root=DIR.")
     return data
 

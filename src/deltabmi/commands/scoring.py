@@ -7,7 +7,7 @@ import pandas as pd
 
 from deltabmi.analyses.scored import SEEN, ScoredRun
 from deltabmi.cohort.cohort import Cohort
-from deltabmi.cohort.problems import COLUMNS
+from deltabmi.cohort.problems import visit_problems
 from deltabmi.ecg.cache import Cache
 from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.base import Inputs, Trainer
@@ -48,8 +48,8 @@ def _unseen(inputs: Inputs, stored: pd.DataFrame) -> Inputs:
         return replace(inputs, visits=visits.assign(split=visits["split"].mask(seen, "train")))
     if seen.all():
         raise Unavailable("This cohort has nobody with usable inputs whom the model did not learn from.")
-    dropped = visits[seen].assign(table="visits", row=visits.loc[seen, "visit_id"], reason=SEEN, detail="")
-    return replace(inputs, visits=visits[~seen], left_out=pd.concat([inputs.left_out, dropped[COLUMNS]]))
+    dropped = visit_problems("visits", visits[seen], SEEN)
+    return replace(inputs, visits=visits[~seen], left_out=pd.concat([inputs.left_out, dropped]))
 
 
 def _share_identifiers(visits: pd.DataFrame, stored: pd.DataFrame) -> bool:

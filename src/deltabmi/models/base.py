@@ -4,6 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
@@ -40,7 +41,7 @@ class Inputs:
     left_out: "pd.DataFrame"  # as Cohort.problems
     data: Any  # the model's own handle on their features
 
-    @property
+    @cached_property
     def fingerprint(self) -> str:
         """Changes when anything that a score depends on does; not when the cohort gains a column."""
         identity = self.visits[["visit_id", "person_id", "split", "measured", "content"]]

@@ -92,13 +92,17 @@ class Run:
     def model(self) -> Model:
         return Model.load(self.path / "model")
 
+    @property
+    def has_scores(self) -> bool:
+        """An exported run has none."""
+        return (self.path / "scores.parquet").exists()
+
     def scores(self) -> "pd.DataFrame | None":
-        """None in an exported run."""
         import pandas as pd
 
         path = self.path / "scores.parquet"
         try:
-            return pd.read_parquet(path) if path.exists() else None
+            return pd.read_parquet(path) if self.has_scores else None
         except ValueError:
             raise DeltaBMIError(f"{path} is damaged. Restore it from a copy.") from None
 

@@ -43,9 +43,10 @@ def hazard_ratios(
 
     def row(model: CoxFit, name: str, term: int = 0, per: float = 1.0) -> dict[str, object]:
         counts = {"term": name, "n": model.n, "events": model.events}
-        if math.isinf(model.hazard_ratio(term, per)["hr_high"]) or model.hazard_ratio(term, per)["hr_low"] == 0:
-            model = replace(model, reason="one unit is far beyond the range of the exposure")
-        return counts | model.hazard_ratio(term, per) | {"proportional_p": model.proportional_p, "reason": model.reason}
+        ratio = model.hazard_ratio(term, per)
+        if math.isinf(ratio["hr_high"]) or ratio["hr_low"] == 0:
+            return row(replace(model, reason="one unit is far beyond the range of the exposure"), name)
+        return counts | ratio | {"proportional_p": model.proportional_p, "reason": model.reason}
 
     for stratum, members in strata.items():
         rows = members & (outcome.table["excluded"] == "")

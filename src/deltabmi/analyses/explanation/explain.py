@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 import pandas as pd
-from annotated_types import Ge, Interval
+from annotated_types import Interval
 
 from deltabmi.analyses.explanation.features import Features, features_of, in_sds, label_of, measurements_of
 from deltabmi.analyses.explanation.figures import attribution_figures, group_figures, traversal_figures
@@ -22,7 +22,7 @@ from deltabmi.analyses.scored import Scored, amount, with_unit
 from deltabmi.cohort.names import name_and_unit
 from deltabmi.errors import Unavailable
 from deltabmi.models.ecg.vae import RATE
-from deltabmi.options import Count, Positive, Seed
+from deltabmi.options import Count, Draws, Positive, Seed
 from deltabmi.privacy import shown_count
 from deltabmi.runs.findings import Findings, Table
 from deltabmi.stats.accuracy import bootstrap_accuracy, bootstrap_means
@@ -42,7 +42,7 @@ class Explain:
     measurements: str | None
     depth: Annotated[int, Interval(ge=1, le=12)]
     learning_rate: Positive
-    draws: Annotated[int, Ge(100)]
+    draws: Draws
     seed: Seed
 
     def run(self, scored: Scored) -> Findings:

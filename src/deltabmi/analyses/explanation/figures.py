@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 from deltabmi.analyses.explanation.features import Features, label_of
 from deltabmi.analyses.explanation.traversals import (
@@ -33,25 +34,31 @@ def traversal_figures(
 ) -> dict[str, Plot]:
     figures = {}
     for rank, traversal in enumerate(traversals, start=1):
-        beats, names = all_leads(traversal.beats[::ONE_SD], leads)
-        steps = [f"{step:+.0f} SD".replace("-", "−") if step else "Mean" for step in STEPS[::ONE_SD]]
         label, (low, *_, high) = label_of(traversal.feature), traversal.predictions
         title = f"{label}: predicted {target} {low:.1f} → {high:.1f} {unit}"
         caption = f"{label}, rank {rank}, decoded from −3 to +3 SD. It changes {traversal.changes}."
-        drawn, shown = dict(zip(steps, beats, strict=True)), list(names)
         if traversal.feature == RATE:  # a single beat hardly shows it
-            lead = names.index("II") if "II" in names else 0
-            chosen = list(zip(beats[::3, lead], traversal.rates[::MIDDLE], strict=True))
-            drawn = {
-                f"Lead {names[lead]} at −3 SD, the mean and +3 SD, in beats a minute": np.stack(
-                    [rhythm_strip(*step, STRIP_SECONDS) for step in chosen]
-                )
-            }
-            shown = [f"{rate:.0f}" for _, rate in chosen]
-        elif (move := largest_move(traversal.beats, leads)) not in caption:
-            caption += f" The trace's largest move is {move} per SD."
-        figures[f"traversal_{rank}"] = Plot(ecg_grid(drawn, shown, BEAT_RATE, title), caption)
+            figure = _rhythm_strips(traversal, leads, title)
+        else:
+            figure = _overlaid_beats(traversal, leads, title)
+            if (move := largest_move(traversal.beats, leads)) not in caption:
+                caption += f" The trace's largest move is {move} per SD."
+        figures[f"traversal_{rank}"] = Plot(figure, caption)
     return figures
+
+
+def _overlaid_beats(traversal: Traversal, leads: tuple[str, ...], title: str) -> Figure:
+    beats, names = all_leads(traversal.beats[::ONE_SD], leads)
+    steps = [f"{step:+.0f} SD".replace("-", "−") if step else "Mean" for step in STEPS[::ONE_SD]]
+    return ecg_grid(dict(zip(steps, beats, strict=True)), names, BEAT_RATE, title)
+
+
+def _rhythm_strips(traversal: Traversal, leads: tuple[str, ...], title: str) -> Figure:
+    (beats, names), rates = all_leads(traversal.beats[::MIDDLE], leads), traversal.rates[::MIDDLE]
+    lead = names.index("II") if "II" in names else 0
+    strips = [rhythm_strip(beat[lead], rate, STRIP_SECONDS) for beat, rate in zip(beats, rates, strict=True)]
+    legend = f"Lead {names[lead]} at −3 SD, the mean and +3 SD, in beats a minute"
+    return ecg_grid({legend: np.stack(strips)}, [f"{rate:.0f}" for rate in rates], BEAT_RATE, title)
 
 
 def attribution_figures(

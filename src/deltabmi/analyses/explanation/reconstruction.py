@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from annotated_types import Ge
 
 from deltabmi.analyses.scored import Scored
 from deltabmi.errors import Unavailable
 from deltabmi.models.ecg.vae import BeatVae
-from deltabmi.options import Seed
+from deltabmi.options import Draws, Seed
 from deltabmi.privacy import shown_count
 from deltabmi.runs.findings import Findings, Table
 from deltabmi.stats.accuracy import Estimate, bootstrap_means, median
@@ -22,7 +20,7 @@ PCA_BEATS, BEATS_AT_ONCE = 20_000, 2048
 
 @dataclass(frozen=True)
 class Reconstruction:
-    draws: Annotated[int, Ge(100)]
+    draws: Draws
     seed: Seed
 
     def run(self, scored: Scored) -> Findings:

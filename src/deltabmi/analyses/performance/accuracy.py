@@ -1,11 +1,9 @@
 """analysis=accuracy: how close the uncorrected predictions are, in people the model has not seen."""
 
 from dataclasses import dataclass
-from typing import Annotated
 
 import numpy as np
 import pandas as pd
-from annotated_types import Ge
 
 from deltabmi.analyses.performance.baselines import MEAN, baseline_predictions
 from deltabmi.analyses.scored import Scored, ScoredRun, amount, delta_problem, with_unit
@@ -13,7 +11,7 @@ from deltabmi.analyses.strata import EVERYONE, strata
 from deltabmi.cohort.names import name_and_unit
 from deltabmi.cohort.problems import count_problems
 from deltabmi.errors import Unavailable
-from deltabmi.options import Seed
+from deltabmi.options import Draws, Seed
 from deltabmi.plots import agreement
 from deltabmi.privacy import shown_count
 from deltabmi.runs.findings import Findings, Plot, Table
@@ -28,7 +26,7 @@ METRICS = ("r", "r2", "mae", "bias")
 @dataclass(frozen=True)
 class Accuracy:
     strata: tuple[str, ...]
-    draws: Annotated[int, Ge(100)]
+    draws: Draws
     seed: Seed
 
     def run(self, scored: Scored) -> Findings:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from deltabmi.cohort.cohort import Cohort
 from deltabmi.cohort.names import name_and_unit
-from deltabmi.cohort.problems import count_problems
+from deltabmi.cohort.problems import count_problems, visit_problems
 from deltabmi.cohort.splits import SPLITS
 from deltabmi.models.base import Inputs, Model
 from deltabmi.plots.agreement import learning_curves
@@ -19,14 +19,8 @@ def training_findings(
     measured = inputs.visits["measured"].notna() | (not target)
     splits = inputs.visits[measured].groupby("split")["person_id"].agg(n_people="nunique", n_visits="size")
     splits = splits.reindex(SPLITS, fill_value=0)
-    unmeasured = inputs.visits[~measured].assign(table="visits", reason=f"scored but not learned from: no {target}")
-    problems = pd.concat(
-        [
-            cohort.problems,
-            inputs.left_out,
-            unmeasured.assign(row=unmeasured["visit_id"], detail="")[inputs.left_out.columns],
-        ]
-    )
+    unmeasured = visit_problems("visits", inputs.visits[~measured], f"scored but not learned from: no {target}")
+    problems = pd.concat([cohort.problems, inputs.left_out, unmeasured])
     metrics = model.validation_metrics(scores)
     best = int(curve.loc[curve["val/loss"].idxmin(), "epoch"])
     people, visits = ({split: shown_count(n) for split, n in splits[name].items()} for name in splits)

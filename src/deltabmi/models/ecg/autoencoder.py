@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from deltabmi.ecg.beats import BEAT_SAMPLES
+from deltabmi.models.ecg.matrices import with_eigenvalues
 
 COMPONENTS = 128
 LAYERS = ((8, 4), (4, 2), (4, 4))  # kernel and stride
@@ -51,9 +52,10 @@ class Autoencoder(nn.Module):
         self.mean.copy_(beats.mean(0))
         self.log_rate.copy_(torch.stack([rates.log().mean(), rates.log().std().clamp(min=0.01)]))
         samples = beats.transpose(1, 2).flatten(0, 1).double()
-        variances, axes = torch.linalg.eigh(samples.T @ samples)
         # The floor is for leads that are sums of others.
-        self.weighting.copy_(axes * (variances / variances.mean()).clamp(min=1e-3) ** (-whitening / 2) @ axes.T)
+        self.weighting.copy_(
+            with_eigenvalues(samples.T @ samples, lambda v: (v / v.mean()).clamp(min=1e-3) ** (-whitening / 2))
+        )
         self.spread.copy_((self.weighting @ (beats - self.mean)).std())
 
         # With as many components as beats, the stored basis would hold each of them.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from deltabmi.cohort.cohort import Cohort, find_column, numeric_column
-from deltabmi.cohort.problems import COLUMNS
+from deltabmi.cohort.problems import visit_problems
 from deltabmi.ecg.cache import Cache
 from deltabmi.ecg.preprocessing import Preparation
 from deltabmi.errors import Unavailable
@@ -38,8 +38,8 @@ def ecg_inputs(cohort: Cohort, target: str | None, settings: Preparation, cache:
 
     usable = visits["reason"] == ""
     unusable = visits[~usable]
-    left_out = unusable.assign(table="ECGs", row=unusable["visit_id"], reason="left out: " + unusable["reason"])
-    return Inputs(visits[usable].drop(columns=["reason", "detail"]), left_out[COLUMNS], signals)
+    left_out = visit_problems("ECGs", unusable, "left out: " + unusable["reason"], unusable["detail"])
+    return Inputs(visits[usable].drop(columns=["reason", "detail"]), left_out, signals)
 
 
 def split_of(visits: pd.DataFrame, split: str, target: str) -> pd.DataFrame:

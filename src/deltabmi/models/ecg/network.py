@@ -14,6 +14,7 @@ from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from deltabmi.models.ecg.convolution import Convolution
+from deltabmi.models.ecg.matrices import with_eigenvalues
 
 KNEE_MV = 0.1
 SLOPE_GAIN = 3.0
@@ -111,10 +112,9 @@ class Compander(nn.Module):
     def fit(self, signals: Tensor) -> None:
         """From training recordings, recordings × leads × samples."""
         samples = signals.transpose(1, 2).flatten(0, 1).double().clamp(-2, 2)
-        variances, axes = torch.linalg.eigh(samples.T @ samples / len(samples))
         # The floor keeps leads that are sums of others (III, aVR) from having their rounding error blown up.
-        whitening = axes @ torch.diag(variances.clamp(min=0.01**2).rsqrt()) @ axes.T
-        self.mixing.copy_(torch.cat([torch.eye(len(axes)) / KNEE_MV, whitening], dim=1))
+        whitening = with_eigenvalues(samples.T @ samples / len(samples), lambda v: v.clamp(min=0.01**2).rsqrt())
+        self.mixing.copy_(torch.cat([torch.eye(len(whitening)) / KNEE_MV, whitening], dim=1))
 
     def forward(self, x: Tensor) -> Tensor:
         x = x @ self.mixing

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from deltabmi.ecg.preprocessing import SECONDS
+from deltabmi.models.ecg.matrices import with_eigenvalues
 
 BAND_EDGES_HZ = (1, 5, 12, 25, 45)
 FEATURES = 1024
@@ -33,10 +34,9 @@ class SpatialRidge(nn.Module):
 
     def fit(self, sample: Tensor, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
         """`sample` sets the scales; `batches` are all training recordings, with standardised targets."""
-        variances, axes = torch.linalg.eigh(_covariances(sample).mean(0))
+        usual = _covariances(sample).mean(0)
         # The floor is for leads that are sums of others.
-        sizes = variances.maximum(1e-4 * variances[:, -1:]).clamp(min=1e-12).rsqrt()
-        self.whitening.copy_(axes * sizes[:, None] @ axes.mT)
+        self.whitening.copy_(with_eigenvalues(usual, lambda v: v.maximum(1e-4 * v[:, -1:]).clamp(min=1e-12).rsqrt()))
         logs = self._logarithms(sample)
         spread = logs.std(0).clamp(min=0.05)[:, None] * (logs.shape[1] / BANDWIDTH) ** 0.5
         self.projection.normal_().div_(spread)
@@ -56,8 +56,8 @@ class SpatialRidge(nn.Module):
 
     def _logarithms(self, signals: Tensor) -> Tensor:
         # On the CPU, since not every device has eigh and the matrices are tiny.
-        variances, axes = torch.linalg.eigh((self.whitening @ _covariances(signals) @ self.whitening).cpu())
-        logs = axes * (variances.clamp(min=0) + FLOOR).log().unsqueeze(-2) @ axes.mT
+        whitened = (self.whitening @ _covariances(signals) @ self.whitening).cpu()
+        logs = with_eigenvalues(whitened, lambda v: (v.clamp(min=0) + FLOOR).log())
         rows, columns = torch.triu_indices(*logs.shape[-2:])
         return logs[..., rows, columns].flatten(1).to(signals.device)
 
