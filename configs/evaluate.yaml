@@ -8,4 +8,5 @@ defaults:
 run: null
 with: {}            # +with.NAME=RUN adds the columns NAME.delta, NAME.predicted, ...
 exposure: delta     # any column of the visits or the scores, or BLOCK.FEATURE
+external: false     # true: use the second cohort that cohort.yaml names
 out: null           # the run's own folder

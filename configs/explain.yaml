@@ -1,11 +1,11 @@
-# Show which features of the heartbeat drive a model's prediction.
+# Show which features of the heartbeat, or which analytes, drive a model's prediction.
 defaults:
   - data: null      # the run's own cohort
-  - analysis: [explain]
+  - analysis: [explain, analytes]
   - results
   - _self_
 
 run: ???
-vae: ???            # a trained model=vae
+vae: null           # a trained model=vae, for an ECG model
 with: {}
 out: null           # the run's own folder

@@ -1,9 +1,9 @@
-# Predict from ECG files with a trained model.
+# Predict from ECG files or a table with a trained model.
 defaults:
   - trainer: auto
   - cache: user
   - _self_
 
 run: ???
-input: ???          # a file, or a folder that is searched to any depth
+input: ???          # an ECG file or a folder of them; for an omics model, a table or a cohort folder
 out: predictions.csv

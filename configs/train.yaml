@@ -6,4 +6,6 @@ defaults:
   - _self_
 
 target: bmi         # any numeric visit column
+with: {}            # +with.NAME=RUN makes that run's out-of-sample predictions the block NAME
+panel: null         # keep only the features that this table or cohort folder has too; `external` is cohort.yaml's
 out: runs/train

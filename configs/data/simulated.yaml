@@ -5,3 +5,4 @@ seed: 0
 rate: 250           # Hz
 mains_hz: 50
 ecgs: true          # false writes the tables only
+omics: true         # blood and stool blocks, an intervention's repeat visits, and an external cohort

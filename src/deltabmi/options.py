@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
 
-from annotated_types import Ge, Gt, Lt
+from annotated_types import Ge, Gt, Le, Lt
 
 from deltabmi.errors import DeltaBMIError
 
@@ -14,6 +14,8 @@ Draws = Annotated[int, Ge(100)]  # of a bootstrap
 Seed = Annotated[int, Ge(0), Lt(2**31)]
 Positive = Annotated[float, Gt(0)]
 NonNegative = Annotated[float, Ge(0)]
+Several = Annotated[int, Ge(2)]
+Fraction = Annotated[float, Gt(0), Le(1)]
 Probability = Annotated[float, Ge(0), Lt(1)]
 
 

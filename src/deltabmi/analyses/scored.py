@@ -1,6 +1,6 @@
 """What an analysis is given: a cohort, the runs that scored it, and one table that joins them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -58,10 +58,8 @@ class Scored:
 
     def values(self, name: str, purpose: str) -> pd.Series:
         """A column of the table, or BLOCK.FEATURE of a block, under its own spelling."""
-        block, _, feature = name.partition(".")
-        if name not in self.table and block in self.cohort.blocks:
-            features = self.cohort.blocks[block].features
-            return self.table["visit_id"].map(features[find_column(features, feature, purpose)]).rename(name)
+        if name not in self.table and name.partition(".")[0] in self.cohort.blocks:
+            return self.cohort.values(name, purpose)
         if name == "delta" and name not in self.table:
             raise Unavailable("ΔBMI needs a model that predicts it, as run=RUN. Or name a column with exposure=COLUMN.")
         values = self.table[find_column(self.table, name, purpose)]
@@ -103,3 +101,13 @@ def with_unit(label: str, unit: str) -> str:
 
 def amount(value: float, unit: str) -> str:
     return f"{value:z{'.2f' if abs(value) >= 0.1 else '.2g'}} {unit}".strip().replace("-", "−")
+
+
+def listing(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def with_interval(row: Mapping[str, float], name: str, decimals: int = 2) -> str:
+    """As in "0.34 (95% CI 0.33 to 0.35)"."""
+    value, low, high = (f"{row[name + end]:z.{decimals}f}".replace("-", "−") for end in ("", "_low", "_high"))
+    return f"{value} (95% CI {low} to {high})"

@@ -1,14 +1,14 @@
 """The Cohort: where every source ends, and all that models and analyses know of the data."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import pandas as pd
 
-from deltabmi.cohort.description import OutcomeSpec
+from deltabmi.cohort.description import BlockSpec, ExternalSpec, OutcomeSpec
 from deltabmi.cohort.problems import Problems
 from deltabmi.cohort.tables import column_key
 from deltabmi.cohort.visits import STANDARD_COLUMNS
@@ -23,10 +23,22 @@ MAX_NUMBERED_LEVELS = 10  # as in 0, 1, 2, "3 or more"
 
 @dataclass(frozen=True)
 class Block:
-    """Features by visit_id. `gap_days` is block date minus visit date, where they were joined by date."""
+    """Features by visit_id. The other tables and columns share that index."""
 
     features: pd.DataFrame
-    gap_days: pd.Series | None = None
+    gap_days: pd.Series | None = None  # block date minus visit date, where they were joined by date
+    spec: BlockSpec = field(default_factory=BlockSpec)  # its columns, units and missing codes go by feature
+    batch: pd.Series | None = None
+    undetected: pd.DataFrame | None = None  # below the detection limit; `features` has half the lowest value there
+    folds: pd.Series | None = None  # of another run's out-of-fold scores: which of its models gave each
+
+    @property
+    def holds_taxa(self) -> bool:
+        return self.spec.scale in ("counts", "proportions")
+
+    def only(self, names: Sequence[str]) -> "Block":
+        undetected = None if self.undetected is None else self.undetected[names]
+        return replace(self, features=self.features[names], undetected=undetected)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +60,26 @@ class Cohort:
     problems: pd.DataFrame = field(default_factory=lambda: Problems().frame())
     simulated: bool = False
     note: str = ""
+    units: Mapping[str, str] = field(default_factory=dict)  # of visit columns, as cohort.yaml declares them
+    external: ExternalSpec | None = None  # a second cohort, for validation
+
+    def with_blocks(self, blocks: Mapping[str, Block]) -> "Cohort":
+        return replace(self, blocks={**self.blocks, **blocks}) if blocks else self
+
+    def values(self, name: str, purpose: str) -> pd.Series:
+        """A visit column, or BLOCK.FEATURE for each row of the visits, under its own spelling."""
+        block, _, feature = name.partition(".")
+        if name in self.visits or block not in self.blocks:
+            return self.visits[find_column(self.visits, name, purpose)]
+        features = self.blocks[block].features
+        return self.visits["visit_id"].map(features[find_column(features, feature, purpose)]).rename(name)
+
+    def block(self, name: str) -> Block:
+        for own, block in self.blocks.items():
+            if own == name or (name not in self.blocks and column_key(own) == column_key(name)):
+                return block
+        others = suggest(name, self.blocks) if self.blocks else "Add blocks/NAME.csv, or `blocks:` to cohort.yaml."
+        raise Unavailable(f"The cohort has no block '{name}'. {others}")
 
     def ecg_paths(self, visits: pd.DataFrame) -> list[str]:
         return [str(self.root / name) for name in visits["ecg"]]
@@ -56,7 +88,13 @@ class Cohort:
     def fingerprint(self) -> str:
         """Changes with any value in the tables, and not with the order of their rows or their place."""
         tables = [self.visits, self.people, self.diagnoses, *(block.features for block in self.blocks.values())]
+        tables += [block.batch.to_frame() for block in self.blocks.values() if block.batch is not None]
         return digest([[fingerprint(table) for table in tables if table is not None], self.outcomes, self.note])
+
+    @property
+    def declarations(self) -> list[object]:
+        """What gives the tables' numbers their meaning, and so can change a result while they stay the same."""
+        return [self.units, {name: [b.spec.scale, b.spec.scaling, b.spec.units] for name, b in self.blocks.items()}]
 
 
 class Source(Protocol):

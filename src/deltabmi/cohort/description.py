@@ -27,6 +27,7 @@ class TableSpec(Spelling):
     columns: dict[str, str] = field(default_factory=dict)  # our name: the file's name
     units: dict[str, str] = field(default_factory=dict)
     where: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    exclude: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,16 @@ class DiagnosesSpec(TableSpec):
 class BlockSpec(TableSpec):
     features: tuple[str, ...] = ()
     max_gap_days: NonNegative | None = None
+    scale: Literal["raw", "log", "counts", "proportions"] = "raw"
+    batch: str | None = None
+    below_detection: tuple[str, ...] = ()
+    scaling: Literal["stored", "cohort"] = "stored"  # when a model of another cohort reads it
+
+
+@dataclass(frozen=True)
+class ExternalSpec:
+    root: str
+    config: str | None = None
 
 
 @dataclass(frozen=True)
@@ -65,10 +76,11 @@ class Description(Spelling):
     blocks: dict[str, BlockSpec] = field(default_factory=dict)
     genotypes: str | None = None
     outcomes: dict[str, OutcomeSpec] = field(default_factory=dict)
+    external: ExternalSpec | None = None
 
 
-LISTS = {"missing", "features", "any_of", "categorical"}
-MAPS_OF_LISTS = {"missing", "where", "sex", "codes", "prevalent_codes"}
+LISTS = {"missing", "features", "any_of", "categorical", "below_detection"}
+MAPS_OF_LISTS = {"missing", "where", "exclude", "sex", "codes", "prevalent_codes"}
 
 
 class _TextLoader(yaml.BaseLoader):
@@ -97,4 +109,6 @@ def _with_lists(node: Any, key: str = "", parent: str = "") -> Any:
     if isinstance(node, dict):
         return {name: _with_lists(value, name, key) for name, value in node.items() if value != ""}
     wants_list = (key in LISTS or parent in MAPS_OF_LISTS) and parent not in ("columns", "units")
+    if key in ("scale", "scaling") and isinstance(node, str) and parent != "columns":
+        return [node] if wants_list else node.lower()
     return [node] if wants_list and isinstance(node, str) else node

@@ -1,7 +1,5 @@
 """The measurements of a cohort's ECGs, as one of its blocks."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 
@@ -19,7 +17,7 @@ def with_ecg_block(cohort: Cohort, cache: Cache) -> Cohort:
     beats = cache.signals(cohort.ecg_paths(visits), MedianBeats())
     usable = beats.rows >= 0
     features = measurement_table(beats, beats.rows[usable]).set_axis(visits.loc[usable, "visit_id"])
-    return replace(cohort, blocks={**cohort.blocks, ECG_BLOCK: Block(features)})
+    return cohort.with_blocks({ECG_BLOCK: Block(features)})
 
 
 def measurement_table(beats: Signals, rows: np.ndarray) -> pd.DataFrame:

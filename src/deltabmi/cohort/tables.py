@@ -73,6 +73,12 @@ def read_table(path: Path, spec: TableSpec, keys: Collection[str], text: Collect
         raise DeltaBMIError(f"{path} cannot be read: {str(error).strip()}. Mend it, or export it again.") from None
 
 
+def frame_table(frame: pd.DataFrame) -> RawTable:
+    """A table that is already in memory. Its rows are numbered from 1."""
+    name = Path("The table")
+    return RawTable(name, _tidy(name, frame.set_axis(range(1, len(frame) + 1)), list(frame.columns)), None)
+
+
 def _read_typed(file: IO[bytes] | gzip.GzipFile, kind: str, encoding: str) -> pd.DataFrame:
     if kind == "parquet":
         cells = pd.read_parquet(file)

@@ -4,8 +4,10 @@ import pandas as pd
 
 from deltabmi.cohort.columns import CENTIMETRES, KILOGRAMS, YEARS, Columns
 from deltabmi.cohort.description import VisitsSpec
+from deltabmi.cohort.names import WAIST_TO_HEIGHT
 from deltabmi.cohort.problems import Problems
 from deltabmi.cohort.splits import SPLIT_OF_FOLD, SPLITS, hashed_folds, units_of
+from deltabmi.cohort.tables import column_key
 from deltabmi.errors import DeltaBMIError
 
 TEXT_COLUMNS = ("visit_id", "person_id", "group_id", "date", "ecg")
@@ -21,15 +23,21 @@ def read_visits(columns: Columns, spec: VisitsSpec, problems: Problems) -> pd.Da
     """Typed visits, indexed by row number in the file."""
     columns.require("person_id")
     visits = pd.DataFrame({name: _typed(columns, name, spec) for name in columns.cells})
-    problems.add("visits", pd.DataFrame(index=columns.unselected), "left out: not selected by `where`")
+    problems.add("visits", pd.DataFrame(index=columns.unselected), columns.why_unselected)
     visits = problems.drop("visits", visits, visits["person_id"].isna(), "left out: no person_id")
     if visits.empty:
         raise DeltaBMIError(f"{columns.path} has no row with a person_id. Check the file, and `where` in cohort.yaml.")
 
-    def empty_outside(name: str, low: float, high: float) -> None:
+    def empty_outside(name: str, low: float, high: float, source: str = "") -> None:
         wrong = visits[name].notna() & ~visits[name].between(low, high)
         if wrong.sum() > max(2, visits[name].count() / 2):
-            columns.fail(name, wrong, f"is outside {low} to {high}, as most values are. Check the column and its unit.")
+            said = f"gives a {name}" if source else "is"
+            columns.fail(
+                source or name,
+                wrong,
+                f"{said} outside {low} to {high}, as most values {'do' if source else 'are'}. Check the column and "
+                "its unit.",
+            )
         problems.add("visits", visits[wrong], f"{name} emptied: outside {low} to {high}")
         visits[name] = visits[name].mask(wrong)
 
@@ -43,6 +51,10 @@ def read_visits(columns: Columns, spec: VisitsSpec, problems: Problems) -> pd.Da
                 "cohort.yaml, as in `units: {height: cm, weight: kg}`."
             )
         visits["bmi"] = bmi_of(visits)
+    waist = next((name for name in columns.units if column_key(name) == "waist"), None)
+    if waist and columns.has_unit("height") and WAIST_TO_HEIGHT not in visits:
+        visits[WAIST_TO_HEIGHT] = columns.measured_in(waist, CENTIMETRES) / visits["height"]
+        empty_outside(WAIST_TO_HEIGHT, 0.2, 1.5, waist)
     for name, (low, high) in PLAUSIBLE.items():
         if name in visits:
             empty_outside(name, low, high)

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deltabmi.commands.catalogue import Config
-from deltabmi.commands.compose import PATH_KEY, without_paths
+from deltabmi.commands.compose import PATH_KEY, Composer, without_paths
 from deltabmi.ecg.cache import Cache
-from deltabmi.errors import DeltaBMIError
+from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.base import Trainer
 from deltabmi.options import Seed, parse
 from deltabmi.runs.folder import Run, RunInfo
@@ -17,6 +17,9 @@ from deltabmi.runs.tracking import Logger, Tracker, tracking
 
 if TYPE_CHECKING:
     from deltabmi.cohort.cohort import Cohort
+
+
+EXTERNAL = "external"
 
 
 def instantiate(node: Config, where: str) -> Any:
@@ -44,6 +47,16 @@ def trainer_of(config: Config) -> Trainer:
 
 def cohort_of(config: Config) -> "Cohort":
     return instantiate(config["data"], "data.").load(cache_of(config))
+
+
+def folder_data(root: str | Path, config: str | Path | None = None) -> Config:
+    return Composer().compose("check", ["data=folder", f"data.root={root}", f"data.config={config or 'null'}"])["data"]
+
+
+def external_data(cohort: "Cohort") -> Config:
+    if cohort.external is None:
+        raise Unavailable("It needs a second cohort. Name its folder in cohort.yaml, as in `external: {root: DIR}`.")
+    return folder_data(cohort.external.root, cohort.external.config)
 
 
 def out_of(config: Config) -> Path:
@@ -80,7 +93,8 @@ def with_absolute_paths(config: Config, prefix: str = "") -> Config:
     def absolute(key: str, value: Any) -> Any:
         if isinstance(value, dict):
             return with_absolute_paths(value, f"{key}.")
-        return str(Path(value).expanduser().absolute()) if value and PATH_KEY.fullmatch(key) else value
+        is_path = value and PATH_KEY.fullmatch(key) and (key, value) != ("panel", EXTERNAL)
+        return str(Path(value).expanduser().absolute()) if is_path else value
 
     return {key: absolute(f"{prefix}{key}", value) for key, value in config.items()}
 

@@ -33,10 +33,15 @@ def command_help(command: str, overrides: Sequence[str]) -> str:
     for group, at_top, default in re.findall(r"^  - (\w+)(@_global_)?: (\[.*\]|\w+)", "".join(texts), re.M):
         for choice in re.findall(r"\w+", asked.get(group, default)):
             heading = f"{group}={choice} (choose from {', '.join(choices(group))})"
-            options = _options(_text(f"{group}/{choice}")) if choice in choices(group) else ""
+            options = _with_shared(group, choice) if choice in choices(group) else ""
             prefix = "" if at_top or group == "recipe" else f"{group}.{choice}." if group == "analysis" else f"{group}."
             parts.append(f"{heading}\n" + re.sub(r"^  (?=\w)", f"  {prefix}", options, flags=re.M))
     return "\n".join(part.rstrip() + "\n" for part in parts)
+
+
+def _with_shared(group: str, choice: str) -> str:
+    shared = re.findall(r"^  - (shared/\w+)@_here_", _text(f"{group}/{choice}"), re.M)
+    return "".join(_options(_text(f"{group}/{name}")) for name in (choice, *shared))
 
 
 def _text(name: str) -> str:
@@ -44,5 +49,5 @@ def _text(name: str) -> str:
 
 
 def _options(text: str) -> str:
-    body = re.sub(r"\A(#.*\n)*(defaults:\n(  - .*\n)*|_target_.*\n)?", "", text)
+    body = re.sub(r"\A(#.*\n)*(defaults:\n(  - .*\n)*)?\n?(_target_.*\n)?", "", text)
     return "".join(f"  {line}\n" for line in body.splitlines() if line)

@@ -29,16 +29,16 @@ def check(config: Config) -> pd.DataFrame:
     cohort = building.cohort_of(config)
     print(*_tables(cohort), "", *_columns(cohort.visits), "", *_outcomes(cohort), sep="\n", flush=True)
 
-    problems = cohort.problems
+    problems, kind = cohort.problems, "Samples" if model.reads_tables else "ECGs"
     if parse(bool, config["ecgs"], "ecgs"):
         try:
             target = model.choose_target(cohort, config["target"])
             inputs = model.prepare(cohort, target, replace(building.cache_of(config), max_unusable=1))
             problems = pd.concat([problems, inputs.left_out], ignore_index=True)
             ready = f", {inputs.visits['measured'].count():,} of them with {target}" if target else ""
-            print(f"\nECGs: {len(inputs.visits):,} usable{ready}")
+            print(f"\n{kind}: {len(inputs.visits):,} usable{ready}")
         except Unavailable as error:
-            print(f"\nECGs: no model can be trained. {error}")
+            print(f"\n{kind}: no model can be trained. {error}")
     print("", *_problems(problems), sep="\n")
     if config["out"]:
         write_csv(building.out_of(config), problems)

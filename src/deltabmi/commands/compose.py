@@ -19,9 +19,9 @@ from deltabmi.commands.catalogue import CONFIGS, Config, choices
 from deltabmi.errors import DeltaBMIError, suggest
 
 # Hydra's grammar would reject "ECG export (1)" and read 2024_01 as a number, so these are quoted for the user.
-PATH_KEY = re.compile(r"out|run|vae|input|with\..+|data\.(root|config)|cache\.dir")
+PATH_KEY = re.compile(r"out|run|vae|input|panel|with\..+|data\.(root|config)|cache\.dir")
 TEXT_KEY = re.compile(
-    rf"{PATH_KEY.pattern}|target|(analysis\.\w+\.)?(exposure|weights|reference|measurements)|logger\.(project|entity|group)"
+    rf"{PATH_KEY.pattern}|target|model\.hold_out|(analysis\.\w+\.)?(exposure|weights|reference|measurements)|logger\.(project|entity|group)"
 )
 
 
@@ -65,10 +65,12 @@ class Composer:
             asked[parts[2]].append(parts[1] + parts[3])
 
         steps = {}
-        for name, step in study["steps"].items():
-            uses, own = step.get("uses", {}), [*step.get("overrides", []), *asked[name]]
-            places = [f"{key}={Path(study['out']) / used}" for key, used in {**uses, "out": name}.items()]
+        for name in sorted(asked, key=lambda name: not asked[name]):  # a typing error is found first
+            step = study["steps"][name]
+            own = [*step.get("overrides", []), *asked[name]]
             given = {_key(override) for override in own}
+            uses = {key: used for key, used in step.get("uses", {}).items() if key not in given}
+            places = [f"{key}={Path(study['out']) / used}" for key, used in {**uses, "out": name}.items()]
             data = (
                 [] if "data" in given else [f"++data.{key}={_literal(value)}" for key, value in study["data"].items()]
             )
@@ -81,8 +83,8 @@ class Composer:
             config = self._compose(step["command"], own, before=[*data, *inherited], after=places, step=name)
             if data:  # the command's default source must leave none of its options behind
                 config["data"] = {key: config["data"][key] for key in study["data"]}
-            steps[name] = {"command": step["command"], "uses": list(uses.values()), "config": config}
-        return steps
+            steps[name] = {"command": step["command"], "uses": uses, "config": config}
+        return {name: steps[name] for name in asked}
 
     def _compose(
         self, name: str, overrides: Sequence[str], before: Sequence[str] = (), after: Sequence[str] = (), step: str = ""

@@ -11,10 +11,11 @@ from deltabmi.cohort.ecg_block import with_ecg_block
 from deltabmi.cohort.names import ECG_BLOCK
 from deltabmi.commands import building
 from deltabmi.commands.catalogue import Config
-from deltabmi.commands.scoring import score_cohort
+from deltabmi.commands.scoring import score_runs
 from deltabmi.commands.terminal import show_section
 from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.files import digest
+from deltabmi.options import parse
 from deltabmi.runs.findings import Findings, write_findings
 from deltabmi.runs.folder import Run, RunInfo, locked, require_writable, writing
 from deltabmi.version import VERSION
@@ -40,16 +41,15 @@ def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
     config = {**config, "data": config.get("data") or _data_of(runs)}
 
     cohort = cohort or building.cohort_of(config)
+    if parse(bool, config.get("external", False), "external"):
+        if in_place:
+            raise DeltaBMIError("An external cohort's results need a folder of their own. Add out=DIR.")
+        config, may_be_external = {**config, "data": building.external_data(cohort)}, True
+        cohort = building.cohort_of(config)
     cache, trainer = building.cache_of(config), building.trainer_of(config)
     # Measuring every ECG is slow, so that block is made only for an analysis that names it.
     measured = with_ecg_block(cohort, cache) if ECG_BLOCK in str(config["analysis"]) else cohort
-    scored = Scored(
-        measured,
-        {
-            name: score_cohort(run, cohort, cache, trainer, may_be_external or name != MAIN)
-            for name, run in runs.items()
-        },
-    )
+    scored = Scored(measured, score_runs(runs, cohort, cache, trainer, may_be_external))
     subject = [
         {name: run.info.key for name, run in runs.items()},
         cohort.name,
@@ -60,6 +60,7 @@ def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
     inputs = [
         VERSION,
         measured.fingerprint,
+        cohort.declarations,
         {name: [runs[name].info.key, run.fingerprint] for name, run in scored.runs.items()},
     ]
     keys = {name: digest([config["analysis"][name], inputs]) for name in analyses}

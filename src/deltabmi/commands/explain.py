@@ -7,10 +7,20 @@ from deltabmi.commands.evaluate import evaluate
 from deltabmi.errors import DeltaBMIError
 from deltabmi.runs.folder import Run
 
+EXPLANATIONS = ("explain", "analytes")
+
 
 def explain(config: Config, cohort: Cohort | None = None) -> Run:
-    """Evaluate a run with a VAE joined to it."""
-    run, vae = Run.trained(config["run"]), Run.trained(config["vae"], step=VAE)
+    """Evaluate a run with the explanation that fits its model; that of an ECG model needs a VAE joined to it."""
+    run = Run.trained(config["run"])
+    fitting = run.model().explained_by
+    analyses = {name: node for name, node in config["analysis"].items() if name == fitting or name not in EXPLANATIONS}
+    config = {**config, "analysis": analyses}
+    if fitting != "explain":
+        return evaluate(config, cohort)
+    if not config["vae"]:
+        raise DeltaBMIError("`deltabmi explain` needs vae=… for an ECG model: the folder of a trained model=vae.")
+    vae = Run.trained(config["vae"], step=VAE)
     if _split_differently(run, vae):
         raise DeltaBMIError(
             f"{run.path} and {vae.path} split people differently, so one has learned from the other's test people. "

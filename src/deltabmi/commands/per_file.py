@@ -29,11 +29,16 @@ def rows_for(files: Sequence[Path], columns: Sequence[str], compute: Compute) ->
 def write_rows(config: Config, columns: Sequence[str], compute: Compute, verb: str) -> "pd.DataFrame":
     out = building.out_of(config)
     require_own_csv(out, ["file", *columns, "problem"])
-    rows = rows_for(find_ecgs(Path(config["input"]).expanduser()), columns, compute)
+    return save_rows(rows_for(find_ecgs(Path(config["input"]).expanduser()), columns, compute), out, verb, "ECG")
+
+
+def save_rows(rows: "pd.DataFrame", out: Path, verb: str, noun: str) -> "pd.DataFrame":
     write_csv(out, rows.round(4))
     unusable = rows["problem"] != ""
     if unusable.all():
-        raise DeltaBMIError(f"No ECG could be used. {rows['file'][0]}: {rows['problem'][0]}. All reasons are in {out}.")
+        raise DeltaBMIError(
+            f"No {noun} could be used. {rows.iat[0, 0]}: {rows['problem'][0]}. All reasons are in {out}."
+        )
     problems = f"; {unusable.sum():,} more have a problem instead of a number" if unusable.any() else ""
-    log.info("%s %s ECGs%s: %s", verb, f"{(~unusable).sum():,}", problems, out)
+    log.info("%s %s %ss%s: %s", verb, f"{(~unusable).sum():,}", noun, problems, out)
     return rows

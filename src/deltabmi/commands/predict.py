@@ -9,13 +9,20 @@ from typing import TYPE_CHECKING
 
 from deltabmi.commands import building
 from deltabmi.commands.catalogue import Config
-from deltabmi.commands.per_file import rows_for, write_rows
+from deltabmi.commands.per_file import rows_for, save_rows, write_rows
+from deltabmi.ecg.cache import Cache
 from deltabmi.ecg.reading import find_ecgs
+from deltabmi.errors import DeltaBMIError
+from deltabmi.files import require_own_csv
 from deltabmi.models.base import Model, Trainer
 from deltabmi.runs.folder import Run
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from deltabmi.cohort.cohort import Cohort
+
+    Source = str | PathLike[str] | Iterable[str | PathLike[str]] | pd.DataFrame | Cohort
 
 log = logging.getLogger(__name__)
 
@@ -25,25 +32,58 @@ class TrainedModel:
     run: Run
     model: Model
     trainer: Trainer
-    workers: int | None
+    cache: Cache
 
-    def predict(self, paths: str | PathLike[str] | Iterable[str | PathLike[str]]) -> "pd.DataFrame":
-        """A row per ECG: file, the model's scores, and the problem if there are none."""
-        given = [Path(path).expanduser() for path in ([paths] if isinstance(paths, str | PathLike) else paths)]
+    def predict(self, source: "Source") -> "pd.DataFrame":
+        """A row per ECG file, or per row of a table or visit of a cohort: the scores, or the problem."""
+        if self.model.reads_tables:
+            return self._of_table(source)
+        if not isinstance(source, Iterable | PathLike) or hasattr(source, "columns"):
+            raise DeltaBMIError("This model reads ECG files, not a table. Give their paths.")
+        given = [Path(path).expanduser() for path in ([source] if isinstance(source, str | PathLike) else source)]
         files = [file for path in given for file in (find_ecgs(path) if path.is_dir() else [path])]
         return rows_for(files, self.model.columns, self.chunks)
 
     def chunks(self, files: Sequence[Path]) -> Iterable["pd.DataFrame"]:
-        return self.model.predict(files, self.trainer, self.workers)
+        return self.model.predict(files, self.trainer, self.cache.workers)
+
+    def _of_table(self, source: "Source") -> "pd.DataFrame":
+        import pandas as pd
+
+        from deltabmi.cohort.cohort import Cohort
+        from deltabmi.models.tabular.model import TableModel
+        from deltabmi.models.tabular.new_people import predict_cohort, predict_table
+
+        assert isinstance(self.model, TableModel)
+        if isinstance(source, str | PathLike):
+            path = Path(source).expanduser()
+            if not path.exists():
+                raise DeltaBMIError(
+                    f"{path} does not exist. Give a table with the model's features, or a cohort folder."
+                )
+            if not path.is_dir():
+                return predict_table(self.model, path, self.cache)
+            source = building.instantiate(building.folder_data(path), "data.").load(self.cache)
+        if isinstance(source, Cohort):
+            return predict_cohort(self.model, source, self.cache)
+        if isinstance(source, pd.DataFrame):
+            return predict_table(self.model, source, self.cache)
+        return pd.concat([self._of_table(path) for path in source], ignore_index=True)
 
 
 def trained_model(config: Config) -> TrainedModel:
     run = Run.trained(config["run"])
     if run.info.simulated:
         log.warning("This model was trained on simulated data: its predictions say nothing about real people.")
-    return TrainedModel(run, run.model(), building.trainer_of(config), building.cache_of(config).workers)
+    return TrainedModel(run, run.model(), building.trainer_of(config), building.cache_of(config))
 
 
 def predict(config: Config) -> "pd.DataFrame":
     trained = trained_model(config)
-    return write_rows(config, trained.model.columns, trained.chunks, "Predicted")
+    if not trained.model.reads_tables:
+        return write_rows(config, trained.model.columns, trained.chunks, "Predicted")
+    rows, out = trained.predict(config["input"]), building.out_of(config)
+    if rows.empty:
+        raise DeltaBMIError(f"{config['input']} has no rows below its header.")
+    require_own_csv(out, list(rows))
+    return save_rows(rows, out, "Predicted", "row")

@@ -1,6 +1,7 @@
 """The commands and configs, for use from Python."""
 
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deltabmi.commands import building
@@ -31,7 +32,9 @@ def load_cohort(
     """A cohort folder. `config` is a cohort.yaml kept elsewhere; `measure` adds the block ecg_measures."""
     from deltabmi.cohort.ecg_block import with_ecg_block
 
-    composed = Composer().compose("check", ["data=folder", f"data.root={root}", f"data.config={config or 'null'}"])
+    composed = Composer().compose("cache", []) | {
+        "data": building.folder_data(Path(root), Path(config) if config else None)
+    }
     cohort = building.cohort_of(composed)
     return with_ecg_block(cohort, building.cache_of(composed)) if measure else cohort
 

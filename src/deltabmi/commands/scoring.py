@@ -1,50 +1,91 @@
 """Gives a cohort the scores of a finished run: the stored ones, or new ones if the cohort is another."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pandas as pd
 
-from deltabmi.analyses.scored import SEEN, ScoredRun
-from deltabmi.cohort.cohort import Cohort
+from deltabmi.analyses.scored import MAIN, SEEN, ScoredRun
+from deltabmi.cohort.cohort import Block, Cohort
+from deltabmi.cohort.description import BlockSpec
 from deltabmi.cohort.problems import visit_problems
 from deltabmi.ecg.cache import Cache
 from deltabmi.errors import DeltaBMIError, Unavailable
-from deltabmi.models.base import Inputs, Trainer
+from deltabmi.models.base import Inputs, Model, Trainer
 from deltabmi.runs.folder import Run
 
 log = logging.getLogger(__name__)
 
 
-def score_cohort(run: Run, cohort: Cohort, cache: Cache, trainer: Trainer, may_be_external: bool) -> ScoredRun:
-    model, stored = run.model(), run.scores()
-    inputs = model.prepare(cohort, model.target, cache)
+def score_runs(
+    runs: Mapping[str, Run], cohort: Cohort, cache: Cache, trainer: Trainer, main_may_be_external: bool = True
+) -> dict[str, ScoredRun]:
+    """The main run is scored last, since it may read the others' scores."""
+    scored: dict[str, ScoredRun] = {}
+    for name in sorted(runs, key=lambda name: name == MAIN):
+        may_be_external = main_may_be_external or name != MAIN
+        scored[name] = _score(runs[name], cohort, scored, cache, trainer, may_be_external)
+    return {name: scored[name] for name in runs}
+
+
+def lent_scores(run: ScoredRun) -> pd.DataFrame:
+    """What another model may read of a run: out-of-sample scores that are not computed from the measured target."""
+    scores = run.scores[run.scores["held_out"]].set_index("visit_id")
+    columns = [name for name in run.model.columns if name not in ("lower", "upper")]
+    return scores[[*columns, *(["fold"] if run.model.cross_fitted and not run.external else [])]]
+
+
+def with_scores(cohort: Cohort, lent: Mapping[str, pd.DataFrame]) -> Cohort:
+    """A block of the cohort's own keeps its name."""
+    spec = BlockSpec(scale="log")
+    return cohort.with_blocks(
+        {
+            name: Block(scores.drop(columns="fold", errors="ignore"), spec=spec, folds=scores.get("fold"))
+            for name, scores in lent.items()
+            if name not in cohort.blocks
+        }
+    )
+
+
+def _score(
+    run: Run, cohort: Cohort, others: Mapping[str, ScoredRun], cache: Cache, trainer: Trainer, may_be_external: bool
+) -> ScoredRun:
+    model, stored, borrowed = run.model(), run.scores(), run.borrowed()
+    inputs = model.prepare(with_scores(cohort, borrowed), model.target, cache) if borrowed else None
+    if inputs is None or (inputs.fingerprint != run.info.data_fingerprint and may_be_external):
+        for name in borrowed.keys() - others.keys():
+            raise DeltaBMIError(f"{run.path} reads the scores of another run. For new data, add +with.{name}=RUN.")
+        lent = {name: lent_scores(other) for name, other in others.items() if model.reads_tables}
+        inputs = model.prepare(with_scores(cohort, lent), model.target, cache)
     if inputs.fingerprint == run.info.data_fingerprint:
         scores = model.score(inputs, trainer) if stored is None else stored
         return ScoredRun(model, scores, inputs, inputs.fingerprint, external=False)
     if not may_be_external:
         raise DeltaBMIError(
-            f"These are not the data that {run.path} was trained on: visits, splits, target values or ECGs "
+            f"These are not the data that {run.path} was trained on: visits, splits, target values or inputs "
             "differ. Train again, or evaluate them as an external cohort by giving both data=… and out=DIR."
         )
     fingerprint = inputs.fingerprint
-    inputs = inputs if stored is None else _unseen(inputs, stored)
+    inputs = inputs if stored is None else _unseen(inputs, stored, model)
+    if inputs.visits.empty:
+        raise Unavailable("No visit of this cohort has the model's inputs. `deltabmi check` shows what it has.")
     return ScoredRun(model, model.score_external(inputs, trainer), inputs, fingerprint, external=True)
 
 
-def _unseen(inputs: Inputs, stored: pd.DataFrame) -> Inputs:
+def _unseen(inputs: Inputs, stored: pd.DataFrame, model: Model) -> Inputs:
     """Drop whoever the model learned from, since an "external" cohort may be a later export of the same one.
 
     A person is known by a recording, and by ID unless the two cohorts merely number their people alike.
     """
-    visits, learned = inputs.visits, stored[stored["split"] != "test"]
+    visits, learned = inputs.visits, stored[(stored["split"] != "test") | model.cross_fitted]
     seen = visits["content"].isin(learned["content"])
     if _share_identifiers(visits, stored):
         seen |= visits["person_id"].isin(learned["person_id"])
     elif visits["person_id"].isin(learned["person_id"]).any():
         log.warning("Some IDs are also in the training cohort. Their data are unlike, so they count as other people.")
     seen = visits["unit"].isin(visits.loc[seen, "unit"])
-    if stored["held_out"].all():  # a model without a target may score them, but they are no test of it
+    if not model.target:  # such a model may score them, but they are no test of it
         return replace(inputs, visits=visits.assign(split=visits["split"].mask(seen, "train")))
     if seen.all():
         raise Unavailable("This cohort has nobody with usable inputs whom the model did not learn from.")
@@ -58,6 +99,6 @@ def _share_identifiers(visits: pd.DataFrame, stored: pd.DataFrame) -> bool:
         return True
     now, before = (table.groupby("person_id")["measured"].first().dropna() for table in (visits, stored))
     now, before = now.align(before, join="inner")
-    if ((now - before).abs() <= 0.051).mean() > 0.5:
+    if now.nunique() > 2 and ((now - before).abs() <= 0.051).mean() > 0.5:
         return True
     return min(now.nunique(), before.nunique()) > 1 and now.corr(before) > max(0.3, 3 / len(now) ** 0.5)

@@ -1,10 +1,13 @@
 """deltabmi study"""
 
 import logging
+from functools import reduce
+from operator import getitem
+from pathlib import Path
 
 from deltabmi.commands import building
 from deltabmi.commands.catalogue import Config, execute
-from deltabmi.errors import DeltaBMIError, Unavailable
+from deltabmi.errors import DeltaBMIError, Unavailable, suggest
 from deltabmi.runs.folder import Run, Step, require_writable, writing
 
 log = logging.getLogger(__name__)
@@ -25,10 +28,8 @@ def study(config: Config) -> Run:
         earlier = (out / "report.html").exists()
         for name, step in config["steps"].items():
             log.info("\n== %s ==", name)
-            lacking = [used for used in step["uses"] if steps[used].status == "skipped"]
             try:
-                if lacking:
-                    raise Unavailable(f"It needs the step {lacking[0]}, which was skipped.")
+                _find_inputs(step, steps, out)
                 own_cohort = cohort if step["config"]["data"] == config["data"] else None
                 done: Run = execute(step["command"], step["config"], cohort=own_cohort)
                 steps[name] = Step("reused" if done.reused else "complete")
@@ -45,6 +46,19 @@ def study(config: Config) -> Run:
         run.update(status="complete")
     log.info("\nThe whole study: %s", out / "report.html")
     return run
+
+
+def _find_inputs(step: Config, steps: dict[str, Step], out: Path) -> None:
+    """Point each of a step's `uses` at a folder: `a|b` is the first that was not skipped, and `a?` may be none."""
+    for key, used in step["uses"].items():
+        names = used.removesuffix("?").split("|")
+        for name in {*names} - {*steps}:
+            raise DeltaBMIError(f"The recipe uses '{name}', which is none of its steps. {suggest(name, steps)}")
+        done = [name for name in names if steps[name].status != "skipped"]
+        if not done and not used.endswith("?"):
+            raise Unavailable(f"It needs the step {names[-1]}, which was skipped.")
+        *parents, option = key.split(".")
+        reduce(getitem, parents, step["config"])[option] = str(out / done[0]) if done else None
 
 
 def _record(run: Run, config: Config, steps: dict[str, Step]) -> None:

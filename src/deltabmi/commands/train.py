@@ -1,12 +1,19 @@
 """deltabmi train"""
 
 import logging
+import time
+from dataclasses import replace
+
+import pandas as pd
 
 from deltabmi.analyses.performance.training import training_findings
 from deltabmi.cohort.cohort import Cohort
 from deltabmi.commands import building
 from deltabmi.commands.catalogue import Config
+from deltabmi.commands.panel import restricted
+from deltabmi.commands.scoring import lent_scores, score_runs, with_scores
 from deltabmi.commands.terminal import show_problems, show_section
+from deltabmi.errors import DeltaBMIError
 from deltabmi.files import digest, remove
 from deltabmi.models.base import Job, Model
 from deltabmi.runs.findings import write_findings
@@ -22,12 +29,16 @@ def train(config: Config, cohort: Cohort | None = None) -> Run:
     out, trainer = building.out_of(config), building.trainer_of(config)
     require_writable(out, "train")
     cohort = cohort or building.cohort_of(config)
-    target = model.choose_target(cohort, config["target"])
-    inputs = model.prepare(cohort, target, building.cache_of(config))
+    bases = {name: Run.trained(path) for name, path in config["with"].items() if path}
+    lent = _borrow(bases, cohort, model, config)
+    readable = with_scores(restricted(cohort, config) if config["panel"] else cohort, lent)
+    target = model.choose_target(readable, config["target"])
+    inputs = model.prepare(readable, target, building.cache_of(config))
     show_problems(cohort.problems, inputs.left_out)
 
     key = digest([config["model"], target, config["seed"], trainer.precision, trainer.max_minutes, inputs.fingerprint])
     info = building.run_info("train", key, config, cohort, inputs.fingerprint)
+    info = replace(info, simulated=info.simulated or any(base.info.simulated for base in bases.values()))
     with writing(out, info, config["overwrite"]) as run:
         run.write_config(building.with_absolute_paths(config))
         if run.info.status == "complete":
@@ -35,12 +46,16 @@ def train(config: Config, cohort: Cohort | None = None) -> Run:
             run.reused = True
             return run
         with building.tracker_of(config, run, "train") as tracker:
+            started = time.perf_counter()
             curve = model.fit(inputs, target, Job(config["seed"], trainer, out / "checkpoints", tracker.log_epoch))
+            seconds = time.perf_counter() - started
             model.save(out / "model")
+            for name, scores in lent.items():
+                run.write_borrowed(name, scores)
             scores = model.score(inputs, trainer)
             run.write_scores(scores)
-            findings = training_findings(cohort, inputs, model, scores, curve)
-            section = write_findings(out / "analyses" / TRAINING, findings, cohort.simulated, cohort.fingerprint, key)
+            findings = training_findings(cohort, inputs, model, scores, curve, seconds)
+            section = write_findings(out / "analyses" / TRAINING, findings, info.simulated, cohort.fingerprint, key)
             tracker.log_section(section)
         run.publish()
         run.update(status="complete")
@@ -48,3 +63,13 @@ def train(config: Config, cohort: Cohort | None = None) -> Run:
     show_section(section)
     log.info("Model and report: %s", out)
     return run
+
+
+def _borrow(bases: dict[str, Run], cohort: Cohort, model: Model, config: Config) -> dict[str, pd.DataFrame]:
+    if (bases or config["panel"]) and not model.reads_tables:
+        raise DeltaBMIError("with.NAME and panel are for models that read tables, such as model=lasso.")
+    for name in bases:
+        if name in cohort.blocks or not name.isidentifier():
+            raise DeltaBMIError(f"with.{name} needs another name: a plain word that is none of the cohort's blocks.")
+    scored = score_runs(bases, cohort, building.cache_of(config), building.trainer_of(config))
+    return {name: lent_scores(run) for name, run in scored.items()}

@@ -40,12 +40,13 @@ class Inputs:
     visits: "pd.DataFrame"  # cohort columns, `measured`, and `content`: a fingerprint of what the model reads
     left_out: "pd.DataFrame"  # as Cohort.problems
     data: Any  # the model's own handle on their features
+    details: str = ""  # a fingerprint of whatever else its scores depend on
 
     @cached_property
     def fingerprint(self) -> str:
         """Changes when anything that a score depends on does; not when the cohort gains a column."""
         identity = self.visits[["visit_id", "person_id", "split", "measured", "content"]]
-        return digest(identity.to_csv(index=False, float_format="%.6g", lineterminator="\n"))
+        return digest(identity.to_csv(index=False, float_format="%.6g", lineterminator="\n") + self.details)
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,23 @@ class Job:
 class Model(ABC):
     """A subclass is a dataclass of options. `fit` adds the learned state, which `save` writes."""
 
-    title: ClassVar[str] = "Training"
+    reads_tables: ClassVar[bool] = False  # rather than ECG files
+    explained_by: ClassVar[str] = "explain"  # the analysis that `deltabmi explain` runs
     target: str  # empty if it learns without one
+
+    @property
+    def title(self) -> str:
+        return "Training"
+
+    @property
+    def source(self) -> str:
+        """What to call its scores beside those of other runs."""
+        return "ECG"
+
+    @property
+    def cross_fitted(self) -> bool:
+        """Whether it learned from everyone, and scored each person with a model that had not seen them."""
+        return False
 
     @property
     @abstractmethod
@@ -77,7 +93,7 @@ class Model(ABC):
 
     @abstractmethod
     def fit(self, inputs: Inputs, target: str, job: Job) -> "pd.DataFrame":
-        """Learn from the training people, choose on the validation people, and return the learning curve."""
+        """Learn from the training people, choose on the validation people, and return any learning curve."""
 
     @abstractmethod
     def score(self, inputs: Inputs, trainer: Trainer) -> "pd.DataFrame":
@@ -98,19 +114,22 @@ class Model(ABC):
         """What else it has to show of itself, with captions."""
         return {}
 
-    @abstractmethod
     def predict(self, paths: Sequence[Path], trainer: Trainer, workers: int | None) -> Iterator["pd.DataFrame"]:
-        """Rows for new files, in order and a chunk at a time."""
+        """Rows for new ECG files, in order and a chunk at a time."""
+        raise DeltaBMIError("This model reads a table, not ECG files.")
 
     @abstractmethod
     def describe(self) -> str:
         """The methods paragraph."""
 
     @abstractmethod
-    def write_state(self, folder: Path) -> None: ...
+    def write_state(self, folder: Path) -> None:
+        """Each class writes its own part, after that of `super()`."""
+        return None
 
     @abstractmethod
-    def read_state(self, folder: Path) -> None: ...
+    def read_state(self, folder: Path) -> None:
+        return None
 
     def save(self, folder: Path) -> None:
         kind = f"{type(self).__module__.removeprefix(PACKAGE)}.{type(self).__name__}"

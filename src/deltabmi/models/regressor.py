@@ -33,6 +33,15 @@ class Regressor(Model):
     def estimate(self, inputs: Inputs, visits: pd.DataFrame, trainer: Trainer) -> np.ndarray:
         """The uncorrected prediction for some of the visits of `inputs`."""
 
+    def estimate_out_of_fold(self, inputs: Inputs, trainer: Trainer) -> np.ndarray:
+        """As `estimate` for all its own visits; if it is cross-fitted, each by the model that held it out."""
+        return self.estimate(inputs, inputs.visits, trainer)
+
+    @property
+    def logged(self) -> bool:
+        """Whether it modelled the target's logarithm."""
+        return False
+
     @property
     def columns(self) -> list[str]:
         return ["predicted", "lower", "upper"]
@@ -43,21 +52,29 @@ class Regressor(Model):
     def fit(self, inputs: Inputs, target: str, job: Job) -> pd.DataFrame:
         self.target = target
         curve = self.learn(inputs, job)
-        validation = inputs.visits[inputs.visits["split"] == "val"]
-        self.calibration = _calibrate(validation.assign(predicted=self.estimate(inputs, validation, job.trainer)))
+        if self.cross_fitted:
+            unseen = inputs.visits.assign(predicted=self.estimate_out_of_fold(inputs, job.trainer))
+        else:
+            unseen = inputs.visits[inputs.visits["split"] == "val"]
+            unseen = unseen.assign(predicted=self.estimate(inputs, unseen, job.trainer))
+        self.calibration = _calibrate(unseen)
         if self.calibration.reason:
             log.warning("This model gives no delta: %s.", self.calibration.reason)
         return curve
 
     def score(self, inputs: Inputs, trainer: Trainer) -> pd.DataFrame:
-        scores = self._uncorrected(inputs, trainer)
-        scores["held_out"] = scores["split"] == "test"
-        _correct(scores, scores["held_out"], self.calibration)
+        scores = self._uncorrected(inputs, self.estimate_out_of_fold(inputs, trainer))
+        scores["held_out"] = (scores["split"] == "test") | self.cross_fitted
+        if not self.cross_fitted:
+            _correct(scores, scores["held_out"], self.calibration)
+            return scores
+        for rows, calibration in _correct_by_other_folds(scores):
+            scores.loc[rows, ["lower", "upper"]] = pd.DataFrame(_interval(scores.loc[rows, "predicted"], calibration))
         return scores
 
     def score_external(self, inputs: Inputs, trainer: Trainer) -> pd.DataFrame:
         """Refit the correction on one fold of ten, or, if that is too few, for each fold on the others."""
-        scores = self._uncorrected(inputs, trainer)
+        scores = self._uncorrected(inputs, self.estimate(inputs, inputs.visits, trainer))
         tenth = scores["fold"] == scores["fold"].min()
         if len(_first_visits(scores[tenth])) >= MIN_EXTERNAL_CALIBRATION:
             scores["split"], scores["held_out"] = np.where(tenth, "val", "test"), ~tenth
@@ -65,10 +82,7 @@ class Regressor(Model):
             return scores
 
         scores["split"], scores["held_out"] = "test", True
-        by_fold = {fold: _calibrate(scores[scores["fold"] != fold]) for fold in scores["fold"].unique()}
-        failed = next((calibration for calibration in by_fold.values() if calibration.reason), None)
-        for fold, calibration in by_fold.items():
-            _correct(scores, scores["fold"] == fold, failed or calibration)
+        _correct_by_other_folds(scores)
         return scores
 
     def validation_metrics(self, scores: pd.DataFrame) -> dict[str, float]:
@@ -81,8 +95,7 @@ class Regressor(Model):
         return f"R² was {metrics['val/r2']:z.2f} and the mean absolute error {error}"
 
     def with_interval(self, predicted: np.ndarray) -> dict[str, np.ndarray]:
-        half_width = np.nan if self.calibration.half_width is None else self.calibration.half_width
-        return {"predicted": predicted, "lower": predicted - half_width, "upper": predicted + half_width}
+        return {"predicted": predicted, **_interval(predicted, self.calibration)}
 
     def write_state(self, folder: Path) -> None:
         write_json(folder / "calibration.json", asdict(self.calibration))
@@ -91,8 +104,7 @@ class Regressor(Model):
         path = folder / "calibration.json"
         self.calibration = parse(Calibration, read_json(path), f"{path}: ")
 
-    def _uncorrected(self, inputs: Inputs, trainer: Trainer) -> pd.DataFrame:
-        predicted = self.estimate(inputs, inputs.visits, trainer)
+    def _uncorrected(self, inputs: Inputs, predicted: np.ndarray) -> pd.DataFrame:
         return inputs.visits[IDENTITY].assign(**self.with_interval(predicted)).reset_index(drop=True)
 
 
@@ -104,6 +116,21 @@ def _first_visits(scores: pd.DataFrame) -> pd.DataFrame:
 def _calibrate(scores: pd.DataFrame) -> Calibration:
     first = _first_visits(scores)
     return calibrate(first["predicted"].to_numpy(), first["measured"].to_numpy())
+
+
+def _interval(predicted: np.ndarray, calibration: Calibration) -> dict[str, np.ndarray]:
+    half_width = np.nan if calibration.half_width is None else calibration.half_width
+    return {"lower": predicted - half_width, "upper": predicted + half_width}
+
+
+def _correct_by_other_folds(scores: pd.DataFrame) -> list[tuple[pd.Series, Calibration]]:
+    """If one fold gets no delta, none does. Returns each fold's rows and its calibration."""
+    folds = [scores["fold"] == fold for fold in scores["fold"].unique()]
+    by_fold = [(rows, _calibrate(scores[~rows])) for rows in folds]
+    failed = next((calibration for _, calibration in by_fold if calibration.reason), None)
+    for rows, calibration in by_fold:
+        _correct(scores, rows, failed or calibration)
+    return by_fold
 
 
 def _correct(scores: pd.DataFrame, rows: pd.Series, calibration: Calibration) -> None:

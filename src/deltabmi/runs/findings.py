@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
+TRAINING_RANK = 90
+
+
 @dataclass(frozen=True)
 class Table:
     """Name count columns n, events, n_* or events_*; name an estimate's interval NAME_low and NAME_high."""

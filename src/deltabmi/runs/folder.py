@@ -1,6 +1,7 @@
 """The run folder: what a command made, and what it was made from."""
 
 import shutil
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT_VERSION = 1
-RESULTS = ("model", "checkpoints", "analyses", "scores.parquet", "metrics.json", "report.html")
+RESULTS = ("model", "checkpoints", "analyses", "borrowed", "scores.parquet", "metrics.json", "report.html")
 TRAINING = "training"
 
 
@@ -110,6 +111,16 @@ class Run:
         with whole(self.path / "scores.parquet") as partial:
             scores.to_parquet(partial, index=False)
 
+    def borrowed(self) -> dict[str, "pd.DataFrame"]:
+        """The scores of other runs that this one learned from, kept so that it does not depend on their folders."""
+        import pandas as pd
+
+        return {path.stem: pd.read_parquet(path) for path in sorted(self.path.glob("borrowed/[!.]*.parquet"))}
+
+    def write_borrowed(self, name: str, scores: "pd.DataFrame") -> None:
+        with whole(self.path / "borrowed" / f"{name}.parquet") as partial:
+            scores.to_parquet(partial)
+
     def own_sections(self) -> dict[str, Section]:
         stored = sorted((self.path / "analyses").glob("[!.]*/findings.json"))
         return {file.parent.name: Section.read(file.parent) for file in stored}
@@ -121,6 +132,11 @@ class Run:
             for run in self.parts()
             for name, section in run.own_sections().items()
             if run is self or run.info.command != "train" or name == TRAINING
+        ]
+        titles = Counter(section.title for section in sections)
+        sections = [
+            replace(one, title=f"{one.title} ({one.folder.parents[1].name})") if titles[one.title] > 1 else one
+            for one in sections
         ]
         return sorted(sections, key=lambda section: section.rank)
 

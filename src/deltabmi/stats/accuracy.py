@@ -31,6 +31,19 @@ def bootstrap_accuracy(
     return {name: _with_interval(value, resampled[name]) for name, value in accuracy(predicted, measured).items()}
 
 
+def paired_r2(
+    first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, np.ndarray], units: np.ndarray, draws: int, seed: int
+) -> tuple[Estimate, float]:
+    """The first (predicted, measured) pair's R² less the second's in the same resamples, and its p-value."""
+    from scipy.stats import norm
+
+    terms = np.hstack([_terms(*first), _terms(*second)])
+    sums = np.vstack([terms.sum(axis=0), bootstrap_sums(terms, units, draws, seed)])
+    observed, *resampled = np.subtract(*(_from_sums(half)["r2"] for half in np.hsplit(sums, 2)))
+    error = np.nanstd(resampled)
+    return _with_interval(observed, np.array(resampled)), 2 * norm.sf(abs(observed) / error) if error > 1e-12 else 1.0
+
+
 def proportion(share: float, n: int) -> Estimate:
     """With Wilson's interval, which unlike a bootstrap does not collapse at 0 or 1."""
     from statsmodels.stats.proportion import proportion_confint

@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator
 
 from deltabmi.analyses.disease.exposure import Exposure
-from deltabmi.analyses.disease.sample import Sample
+from deltabmi.analyses.sample import Sample
 from deltabmi.cohort.outcomes import FollowUp
 from deltabmi.stats.incidence import cumulative_incidence
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from deltabmi.analyses.disease.sample import Sample
+from deltabmi.analyses.sample import Sample
 from deltabmi.analyses.scored import Scored, amount
 from deltabmi.analyses.strata import as_levels
 from deltabmi.errors import DeltaBMIError, suggest

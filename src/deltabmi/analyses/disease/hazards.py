@@ -7,7 +7,7 @@ from dataclasses import replace
 import pandas as pd
 
 from deltabmi.analyses.disease.exposure import Exposure
-from deltabmi.analyses.disease.sample import Sample
+from deltabmi.analyses.sample import Sample
 from deltabmi.cohort.outcomes import FollowUp
 from deltabmi.stats.cox import CoxFit, fit_cox
 

@@ -1,6 +1,6 @@
 """analysis=prognosis: does the exposure foretell a first diagnosis, beyond BMI, age and sex?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -8,9 +8,9 @@ from deltabmi.analyses.baseline import baseline_table
 from deltabmi.analyses.disease.curves import incidence_by_group
 from deltabmi.analyses.disease.exposure import Exposure, describe_exposure
 from deltabmi.analyses.disease.hazards import LINEAR, PER_SD, PER_UNIT, SPLINE, contrast, hazard_ratios
-from deltabmi.analyses.disease.prognosis_text import answer, listing, methods
-from deltabmi.analyses.disease.sample import Sample, index_sample
-from deltabmi.analyses.scored import Scored, amount, with_unit
+from deltabmi.analyses.disease.prognosis_text import alongside, answer, methods
+from deltabmi.analyses.sample import Sample, index_sample
+from deltabmi.analyses.scored import Scored, amount, listing, with_unit
 from deltabmi.analyses.strata import EVERYONE, strata
 from deltabmi.cohort.outcomes import FollowUp, default_outcomes, follow_up
 from deltabmi.cohort.tables import column_key
@@ -61,9 +61,10 @@ class Prognosis:
             else f"by {exposure.label}"
         )
         figures, incidence = self._curves(sample, exposure, outcomes)
+        others = self._other_scores(scored, sample, outcomes, splines)
         return Findings(
             title=f"{exposure.label} and later disease",
-            answer=answer(exposure, overall, _extremes(ratios, exposure), adjusted),
+            answer=answer(exposure, overall, _extremes(ratios, exposure), adjusted) + alongside(others),
             methods=methods(self, sample, exposure, outcomes, adjusted, [scored.label(name)[0] for name in splines]),
             metrics=_metrics(ratios, exposure),
             tables={
@@ -71,6 +72,7 @@ class Prognosis:
                     overall.drop(columns=["outcome", "proportional_p"]).rename(columns={"label": "outcome"}),
                     f"Hazard ratios {scale}, adjusted for {adjusted}: with splines, and linearly as in the paper.",
                 ),
+                **({"other_scores": Table(others, "Other runs' scores in the same models, per SD.")} if len(others) else {}),
                 "flow": Table(_flow(sample, outcomes), "From the cohort to each analysis."),
                 "baseline": Table(_baseline(scored, sample, exposure), "People at their index visit, unweighted."),
                 "proportional_hazards": Table(
@@ -95,6 +97,23 @@ class Prognosis:
         run = scored.run_of(str(sample.exposure.name))
         wanted = {column_key(name) for name in (*self.splines, *([run.model.target] if run and self.splines else []))}
         return [name for name in sample.covariates.select_dtypes("number") if column_key(name) in wanted]
+
+    def _other_scores(self, scored: Scored, sample: Sample, outcomes: list[FollowUp], splines: list[str]) -> pd.DataFrame:
+        """The ratios of covariates that are scores too, as when one model holds the ECG's and the blood's ΔBMI."""
+        rows = []
+        for name in sample.covariates.select_dtypes("number"):
+            if not scored.run_of(name) or name in splines:
+                continue
+            adjusters = sample.covariates.drop(columns=name).join(sample.exposure)
+            swapped = replace(sample, exposure=sample.covariates[name], covariates=adjusters)
+            other, everyone = describe_exposure(scored, swapped, None, None), strata(scored, sample.visits.index, ())
+            rows += [
+                row | {"score": other.label, "outcome": outcome.label}
+                for outcome in outcomes
+                for row in hazard_ratios(swapped, other, outcome, everyone, splines, self.min_events)
+                if (row["term"], row["adjustment"]) == (PER_SD, SPLINE)
+            ]
+        return pd.DataFrame(rows, columns=["score", "outcome", "n", "events", "hr", "hr_low", "hr_high", "p", "reason"])
 
     def _curves(
         self, sample: Sample, exposure: Exposure, outcomes: list[FollowUp]

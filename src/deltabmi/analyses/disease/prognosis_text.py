@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from deltabmi.analyses.disease.exposure import Exposure
-from deltabmi.analyses.disease.sample import Sample
-from deltabmi.analyses.scored import amount
+from deltabmi.analyses.sample import Sample
+from deltabmi.analyses.scored import amount, listing, with_interval
 from deltabmi.cohort.outcomes import FollowUp
 from deltabmi.privacy import shown_count
 
@@ -15,10 +15,6 @@ if TYPE_CHECKING:
     from deltabmi.analyses.disease.prognosis import Prognosis
 
 ALPHA = 0.05
-
-
-def listing(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def answer(exposure: Exposure, overall: pd.DataFrame, extremes: pd.DataFrame, adjusted: str) -> list[str]:
@@ -93,3 +89,11 @@ def _because(reason: str) -> str:
 
 def _ratio(row: Any) -> str:
     return f"{row.hr:.2f} (95% CI {row.hr_low:.2f} to {row.hr_high:.2f})"
+
+
+def alongside(others: pd.DataFrame) -> list[str]:
+    first = others.dropna(subset="hr").drop_duplicates("score")
+    return [
+        f"{row['outcome']}: in the same model, {row['score']} had HR {with_interval(row, 'hr')} per SD."
+        for row in first.to_dict("records")
+    ]

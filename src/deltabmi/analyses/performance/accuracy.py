@@ -32,7 +32,10 @@ class Accuracy:
     def run(self, scored: Scored) -> Findings:
         run = scored.main
         if "predicted" not in run.scores:
-            raise Unavailable("This model predicts no target. For a VAE, use analysis=reconstruction.")
+            raise Unavailable(
+                "This model predicts no target. For a VAE, use analysis=reconstruction; for a classifier, "
+                "analysis=classification."
+            )
         rows = scored.table.dropna(subset=["predicted", "measured"])
         if rows["person_id"].nunique() < MIN_PEOPLE or rows["measured"].nunique() < 2:
             raise Unavailable(
@@ -49,11 +52,22 @@ class Accuracy:
         coverage = pd.DataFrame(
             {"group": group, **_counts(part), **self._coverage(part)} for group, part in groups.items()
         )
+        if on_logs := getattr(run.model, "logged", False) and (rows["measured"] > 0).all():
+            logs = [
+                self._accuracy(part.assign(measured=np.log(part["measured"])), np.log(predicted), name)
+                for part in groups.values()
+                for name, predicted in predictors.items()
+            ]
+            for end in ("_high", "_low", ""):
+                accuracy.insert(
+                    accuracy.columns.get_loc("r2_high") + 1, f"r2_log{end}", [row.get(f"r2{end}") for row in logs]
+                )
         overall = accuracy[accuracy["group"] == EVERYONE].drop(columns="group")
         gaps, limits = self._gaps(rows, target), self._limits(rows)
         best = overall.iloc[0]
 
-        metrics = {f"test/{name}{end}": best[name + end] for name in METRICS for end in ("", "_low", "_high")}
+        reported = (*METRICS, "r2_log") if on_logs else METRICS
+        metrics = {f"test/{name}{end}": best[name + end] for name in reported for end in ("", "_low", "_high")}
         metrics |= {"test/n": best["n"], "test/n_visits": best["n_visits"], "test/coverage": coverage["coverage"][0]}
         for row in overall.iloc[1:].itertuples():
             name = row.predictor.replace(" and ", "_").replace(" only", "")
@@ -77,7 +91,7 @@ class Accuracy:
         if run.external:
             tables["left_out"] = Table(count_problems(run.inputs.left_out), "Visits of this cohort without a score.")
         return Findings(
-            title="Accuracy",
+            title="Accuracy in an external cohort" if run.external else "Accuracy",
             answer=_answer(run, overall, coverage, gaps, target, unit),
             methods=self._methods(run, rows, target),
             metrics=metrics,
@@ -128,7 +142,10 @@ class Accuracy:
         return pd.factorize(rows["unit"])[0], self.draws, self.seed
 
     def _methods(self, run: ScoredRun, rows: pd.DataFrame, target: str) -> str:
-        if not run.external:
+        interval_from = "out-of-fold predictions" if run.model.cross_fitted else "the model's validation people"
+        if not run.external and run.model.cross_fitted:
+            who, fitted_on = "everyone, out of fold", "the first visits of the people in the other folds"
+        elif not run.external:
             who, fitted_on = "the test split", "the first visit of each validation person"
         elif run.scores["held_out"].all():
             who, fitted_on = "an external cohort", "that cohort, each fold of people being corrected by the other folds"
@@ -141,7 +158,7 @@ class Accuracy:
             f"intervals from {self.draws:,} bootstrap resamples of people, relatives together. The baselines, a mean "
             "and a least-squares model with a spline in age, were fitted on other people of the same cohort. The line "
             f"predicted = a + b × measured was fitted on {fitted_on}, and Δ{target} = (predicted − a)/b − measured. "
-            "The 90% prediction interval is a split-conformal one from the model's validation people; its coverage "
+            f"The 90% prediction interval is a conformal one from {interval_from}; its coverage "
             "has a Wilson interval on the number of people."
         )
 
@@ -155,11 +172,12 @@ def _answer(
 ) -> list[str]:
     best, baseline = overall.iloc[0], overall.iloc[-1]
     who = "of an external cohort" if run.external else "whom it had not seen"
+    on_logs = f", or {best['r2_log']:z.2f} on the log scale," if "r2_log" in best else ""
     answer = [
-        f"In {shown_count(best['n'])} people {who}, the model predicted {target} with R² "
-        f"{best['r2']:z.2f} (95% CI {best['r2_low']:z.2f} to {best['r2_high']:z.2f}) and a mean absolute error of "
-        f"{amount(best['mae'], unit)}. Predicting from {baseline['predictor'].replace(MEAN, 'the mean')} alone gave R² "
-        f"{baseline['r2']:z.2f} and {amount(baseline['mae'], unit)}."
+        f"In {shown_count(best['n'])} people {who}, the model predicted {target} with R² {best['r2']:z.2f} (95% CI "
+        f"{best['r2_low']:z.2f} to {best['r2_high']:z.2f}){on_logs} and a mean absolute error of "
+        f"{amount(best['mae'], unit)}. Predicting from {baseline['predictor'].replace(MEAN, 'the mean')} alone gave "
+        f"R² {baseline['r2']:z.2f} and {amount(baseline['mae'], unit)}."
     ]
     if pd.notna(coverage["coverage"][0]):
         worst = coverage.loc[coverage["coverage"].idxmin()]

@@ -12,12 +12,12 @@ MEAN = "mean only"
 def baseline_predictions(scored: Scored, rows: pd.DataFrame) -> dict[str, pd.Series]:
     """Out-of-sample predictions for `rows`, learned from the people whom the model itself learned from.
 
-    An external cohort has no such people, so there each fold is predicted from the other folds.
+    In an external cohort, and for a cross-fitted model, each fold is predicted from the other folds.
     """
     run, table = scored.main, scored.table
     target = run.model.target
     trained = table["visit_id"].isin(run.scores.loc[run.scores["split"] == "train", "visit_id"]) & table[target].notna()
-    if trained.any():
+    if trained.any() and not run.model.cross_fitted:
         parts = [(table[trained], rows)]
     else:
         parts = [(rows[rows["fold"] != fold], part) for fold, part in rows.groupby("fold")]

@@ -44,11 +44,11 @@ def bmi_log_hazard(bmi: np.ndarray) -> np.ndarray:
     return 0.03 * (bmi - 25) + 0.004 * (bmi - 25) ** 2
 
 
-def simulate_population(n: int, effect: float, rng: np.random.Generator) -> Population:
+def simulate_population(n: int, effect: float, rng: np.random.Generator, prefix: str = "S") -> Population:
     """`effect` is the log hazard ratio of each disease per SD of hidden adiposity."""
     first = pd.DataFrame(
         {
-            "person_id": [f"S{number:06d}" for number in range(1, n + 1)],
+            "person_id": [f"{prefix}{number:06d}" for number in range(1, n + 1)],
             "date": pd.Timestamp("2008-01-01") + _days(rng.uniform(0, 9, n)),
             "age": rng.normal(55, 11, n).clip(25, 88),
             "sex": rng.choice(["female", "male"], n),

@@ -9,7 +9,7 @@ import pandas as pd
 from deltabmi.cohort.blocks import KEY_COLUMNS, carve_block, read_block
 from deltabmi.cohort.cohort import Block, Cohort
 from deltabmi.cohort.columns import Columns
-from deltabmi.cohort.description import BlockSpec, Description, Spelling, TableSpec, read_description
+from deltabmi.cohort.description import BlockSpec, Description, ExternalSpec, Spelling, TableSpec, read_description
 from deltabmi.cohort.history import DIAGNOSES_COLUMNS, PEOPLE_COLUMNS, read_diagnoses, read_people
 from deltabmi.cohort.problems import Problems
 from deltabmi.cohort.tables import read_table, table_stem
@@ -60,13 +60,21 @@ class _Reader:
             visits=visits,
             people=people,
             diagnoses=diagnoses,
-            blocks=self._blocks(visits),
+            blocks=self._blocks(visits, columns),
             genotypes=self._genotypes(),
             outcomes=described.outcomes,
             problems=self.problems.frame(),
             simulated=described.simulated,
             note=described.note,
+            units=columns.units,
+            external=self._external(),
         )
+
+    def _external(self) -> ExternalSpec | None:
+        if not (named := self.description.external):
+            return None
+        root, config = (name and str(self.root / Path(name).expanduser()) for name in (named.root, named.config))
+        return ExternalSpec(str(root), config)
 
     def _people(self, visits: Columns, known: pd.Series) -> pd.DataFrame:
         """From the people table, and from the visits table for any column that only it has."""
@@ -76,14 +84,16 @@ class _Reader:
             people = people.drop(columns=listed.columns, errors="ignore").join(listed)
         return people
 
-    def _blocks(self, visits: pd.DataFrame) -> dict[str, Block]:
+    def _blocks(self, visits: pd.DataFrame, of_visits: Columns) -> dict[str, Block]:
         folder = self.root / "blocks"
         found = {stem: BlockSpec() for path in sorted(folder.glob("*")) if (stem := table_stem(path))}
         blocks = {}
         for name, spec in (found | self.description.blocks).items():
             columns = self._open(name, spec, KEY_COLUMNS, KEY_COLUMNS, folder, keys=("person_id", "visit_id"))
             blocks[name] = (
-                read_block(name, columns, spec, visits, self.problems) if columns else carve_block(name, spec, visits)
+                read_block(name, columns, visits, self.problems)
+                if columns
+                else carve_block(name, spec, visits, of_visits)
             )
         return blocks
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
+import pandas as pd
 import yaml
 from annotated_types import Interval
 from filelock import FileLock
@@ -14,6 +15,7 @@ from tqdm import tqdm
 
 from deltabmi.cohort.cohort import Cohort
 from deltabmi.cohort.simulation.heart import Heart, record_ecg
+from deltabmi.cohort.simulation.omics import LAB_UNITS, LOD, analyte_names, planted, simulate_omics
 from deltabmi.cohort.simulation.population import HEART, HIDDEN_SD, Population, simulate_population
 from deltabmi.cohort.sources.folder import Folder
 from deltabmi.ecg.cache import Cache
@@ -26,6 +28,11 @@ from deltabmi.version import VERSION
 log = logging.getLogger(__name__)
 
 UNITS_PER_MV = 1000
+BLOCKS = {
+    "metabolites": {"batch": "plate", "below_detection": [LOD]},
+    "labs": {"units": LAB_UNITS},
+    "microbiome": {"scale": "counts"},
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Simulated:
     rate: Annotated[int, Interval(ge=100, le=2000)]
     mains_hz: Literal[50, 60]
     ecgs: bool
+    omics: bool = False  # what a stored config without the option means
 
     def load(self, cache: Cache) -> Cohort:
         home = cache.folder(f"simulated-{digest([VERSION, asdict(self)])}")
@@ -53,14 +61,29 @@ class Simulated:
         population = simulate_population(self.people, self.effect, rng)
         with whole(out) as folder:
             folder.mkdir()
-            visits = population.visits
-            if self.ecgs:
-                visits = visits.assign(ecg=self._write_ecgs(folder, population, rng))
-            visits.to_csv(folder / "visits.csv", index=False)
-            population.people.to_csv(folder / "people.csv", index=False)
+            ecgs = {"ecg": pd.Series(self._write_ecgs(folder, population, rng))} if self.ecgs else {}
+            visits, description = population.visits, self._description()
+            if self.omics:
+                visits = self._write_omics(folder, population)
+                description |= {"blocks": BLOCKS, "external": {"root": "external"}}
+            _write_tables(folder, description, visits=visits.assign(**ecgs), people=population.people)
             population.diagnoses.to_csv(folder / "diagnoses.csv", index=False)
-            (folder / "cohort.yaml").write_text(yaml.safe_dump(self._description(), sort_keys=False), encoding="utf-8")
-            write_json(folder / "truth.json", self._truth())
+            write_json(folder / "truth.json", self._truth() | (planted() if self.omics else {}))
+
+    def _write_omics(self, folder: Path, population: Population) -> pd.DataFrame:
+        """Also writes a second cohort, whose metabolite panel lacks a quarter of the first one's."""
+        rng = np.random.default_rng([self.seed, 1])
+        omics = simulate_omics(population, rng)
+        _write_tables(folder / "blocks", None, **omics.blocks)
+
+        other = simulate_omics(simulate_population(-(-self.people // 3), self.effect, rng, prefix="X"), rng)
+        lacking = analyte_names("metabolites")[3::4]
+        blocks = {name: other.blocks[name] for name in ("labs", "phenotypes", "microbiome")}
+        blocks["metabolites"] = other.blocks["metabolites"].drop(columns=lacking)
+        _write_tables(folder / "external" / "blocks", None, **blocks)
+        description = {"name": "Simulated external cohort", "simulated": True, "blocks": BLOCKS}
+        _write_tables(folder / "external", description, visits=other.visits)
+        return omics.visits
 
     def _write_ecgs(self, folder: Path, population: Population, rng: np.random.Generator) -> list[str]:
         import wfdb
@@ -103,3 +126,11 @@ class Simulated:
             "hr_per_unit": math.exp(self.effect / HIDDEN_SD),
             "ecg_change_per_unit_of_adiposity": {name: slope for name, (_, slope, *_) in HEART.items()},
         }
+
+
+def _write_tables(folder: Path, description: dict[str, object] | None, **tables: pd.DataFrame) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, table in tables.items():
+        table.to_csv(folder / f"{name}.csv", index=False)
+    if description:
+        (folder / "cohort.yaml").write_text(yaml.safe_dump(description, sort_keys=False), encoding="utf-8")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import TYPE_CHECKING, Annotated
 
 import numpy as np
 import pandas as pd
@@ -50,8 +50,6 @@ class Latents:
 class BeatVae(Model):
     """The options are explained in configs/model/vae.yaml."""
 
-    title: ClassVar[str] = "Training the VAE"
-
     leads: tuple[str, ...]
     factors: Annotated[int, Interval(ge=1, le=128)]
     channels: tuple[Count, Count, Count]
@@ -78,6 +76,10 @@ class BeatVae(Model):
     @property
     def active(self) -> list[str]:
         return [name for name, factor in zip(self.names, self.latents.factors, strict=True) if factor.sd > ACTIVE_SD]
+
+    @property
+    def title(self) -> str:
+        return "Training the VAE"
 
     @property
     def columns(self) -> list[str]:
