@@ -42,6 +42,8 @@ def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weigh
         seen = run.inputs.left_out.loc[run.inputs.left_out["reason"] == SEEN, "person_id"]
         reasons["used to train or calibrate the model"] = table["person_id"].isin([*in_sample, *seen])
     usable = values.notna() & (table["bmi"].notna() if "bmi" in adjusters else True)
+    if run and run.model.target in adjusters:
+        usable &= adjusters[run.model.target].notna()
     needed = scored.label(str(values.name))[0] + (" and BMI" if "bmi" in adjusters else "")
     reasons[f"no visit with {needed}"] = ~table["person_id"].isin(table.loc[usable, "person_id"])
     # Each person's first usable visit, or else any one, which then carries their reason.
@@ -64,14 +66,14 @@ def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weigh
         )
     return Sample(
         visits=index.loc[kept],
-        exposure=_typed(values[kept], "an exposure"),
-        covariates=pd.DataFrame({name: _typed(adjusters.loc[kept, name], "a covariate") for name in adjusters}, kept),
+        exposure=typed(values[kept], "an exposure"),
+        covariates=pd.DataFrame({name: typed(adjusters.loc[kept, name], "a covariate") for name in adjusters}, kept),
         weights=None if weight is None else weight[kept],
         left_out=pd.Series(np.array(list(reasons))[gone], index.loc[gone.index, "person_id"]),
     )
 
 
-def _typed(values: pd.Series, purpose: str) -> pd.Series:
+def typed(values: pd.Series, purpose: str) -> pd.Series:
     if pd.api.types.is_datetime64_any_dtype(values):  # calendar time, in years
         return values.dt.year + values.dt.dayofyear / 365.25
     return values.astype(float) if pd.api.types.is_numeric_dtype(values) else as_levels(values, purpose)

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 import pandas as pd
 
 from deltabmi.cohort.description import BlockSpec, ExternalSpec, OutcomeSpec
+from deltabmi.cohort.names import WAIST_TO_HEIGHT
 from deltabmi.cohort.problems import Problems
 from deltabmi.cohort.tables import column_key
 from deltabmi.cohort.visits import STANDARD_COLUMNS
@@ -114,7 +115,7 @@ def find_column(table: pd.DataFrame, name: str, purpose: str) -> str:
         if column_key(column) == column_key(name):
             return str(column)
     # A cohort may simply lack a standard column; any other name is the user's own, and so a mistake.
-    raise (Unavailable if name in STANDARD_COLUMNS else NoSuchColumn)(
+    raise (Unavailable if name in (*STANDARD_COLUMNS, WAIST_TO_HEIGHT) else NoSuchColumn)(
         f"There is no column '{name}' for {purpose}. {suggest(name, table.columns)} "
         "A column of another name can be mapped under `columns:` in cohort.yaml."
     )

@@ -73,6 +73,13 @@ def marker(cohort: Cohort, name: str) -> pd.Series:
     return values * factor
 
 
+def threshold(cohort: Cohort, name: str, mg_per_dl: float) -> float:
+    """On the scale of `marker`. In mmol/L it has two decimals, as in guidelines, so that 5.55 meets 100 mg/dL."""
+    _, unit = as_recorded(cohort, name) or (None, "")
+    factor = conversion(name, unit, "mg/dL") or 1.0
+    return round(mg_per_dl / factor, 2) * factor
+
+
 def standard_block(cohort: Cohort) -> Block:
     """The six measures that the omics models are compared with."""
     features = pd.concat([marker(cohort, name) for name in STANDARD_MEASURES], axis=1)

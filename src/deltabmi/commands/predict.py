@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from deltabmi.commands import building
 from deltabmi.commands.catalogue import Config
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from deltabmi.cohort.cohort import Cohort
 
-    Source = str | PathLike[str] | Iterable[str | PathLike[str]] | pd.DataFrame | Cohort
+    Source: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]] | pd.DataFrame | Cohort
 
 log = logging.getLogger(__name__)
 

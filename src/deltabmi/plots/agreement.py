@@ -1,10 +1,12 @@
 """Predictions against measurements."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from deltabmi.plots.style import FULL_WIDTH, GREY, ORANGE, cloud, new_figure, styled
+from deltabmi.plots.style import FULL_WIDTH, GREY, ORANGE, cloud, new_figure, short, styled
 
 TITLES = {"r2": "R²", "mae": "MAE", "kl": "KL (nats)", "error_uv": "Error (µV)"}
 
@@ -61,4 +63,37 @@ def learning_curves(curve: pd.DataFrame, best_epoch: int) -> Figure:
         axes.set(title=TITLES.get(quantity, quantity.replace("_", " ").capitalize()), xlabel="Epoch")
         axes.locator_params(axis="x", integer=True)
     panels[0].legend()
+    return figure
+
+
+@styled()
+def against_identity(panels: Mapping[str, pd.DataFrame]) -> Figure:
+    """Each table's first column against its second."""
+    columns = min(len(panels), 4)
+    rows, side = -(-len(panels) // columns), min(3.2, FULL_WIDTH / columns)
+    figure, plots = new_figure(side * columns, 0.2 + (side + 0.1) * rows, rows, columns)
+    for axes, (title, table) in zip(plots, panels.items(), strict=False):
+        (y, x), (y_name, x_name) = table.to_numpy().T, table.columns
+        cloud(axes, x, y)
+        axes.axline((x.mean(), x.mean()) if len(x) else (0, 0), slope=1, color=GREY, linestyle="--", linewidth=0.9)
+        axes.set(title=short(title, 24), xlabel=x_name.capitalize(), ylabel=y_name.capitalize())
+    for axes in plots[len(panels) :]:
+        axes.remove()
+    return figure
+
+
+@styled()
+def pair_grid(names: list[str], panels: Mapping[tuple[str, str], tuple[np.ndarray, str]]) -> Figure:
+    """The lower triangle of all pairs. Each has its points, as two columns, and a note."""
+    size = len(names) - 1
+    side = min(FULL_WIDTH, 1.2 + 2.2 * size)
+    figure, plots = new_figure(side, side, size, size, sharex="col", sharey="row")
+    for (row, column), axes in zip(np.ndindex(size, size), plots, strict=True):
+        if column > row:
+            axes.remove()
+            continue
+        points, note = panels[names[column], names[row + 1]]
+        cloud(axes, *points.T)
+        axes.text(0.04, 0.98, note, transform=axes.transAxes, va="top", fontsize=7)
+        axes.set(xlabel=short(names[column], 20) * (row == size - 1), ylabel=short(names[row + 1], 20) * (column == 0))
     return figure

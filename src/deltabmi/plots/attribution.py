@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from deltabmi.plots.style import BLUE, FULL_WIDTH, GREY, ORANGE, cloud, new_figure, styled
+from deltabmi.plots.style import BLUE, FULL_WIDTH, GREY, ORANGE, cloud, new_figure, short, styled
 
 DIVERGING = mpl.colors.LinearSegmentedColormap.from_list("diverging", [BLUE, "#F3F3F3", ORANGE])
 DOTS = mpl.colors.LinearSegmentedColormap.from_list("dots", [BLUE, "#B8B8B8", ORANGE])
@@ -21,7 +21,7 @@ def ranking_and_beeswarm(values: pd.DataFrame, shap: pd.DataFrame, ranking: pd.D
     size, positions = ranking["mean_abs_shap"], np.arange(shap.shape[1])
     reach = [size - ranking["mean_abs_shap_low"], ranking["mean_abs_shap_high"] - size]
     bars.barh(positions, size, 0.6, xerr=np.clip(reach, 0, None), color=BLUE, error_kw={"linewidth": 0.8})
-    bars.set_yticks(positions, list(shap))
+    bars.set_yticks(positions, map(short, shap))
     bars.set(xlabel=f"Mean |SHAP|{unit}", ylim=(len(positions) - 0.4, -0.6))
     swarm.axvline(0, color=GREY, linewidth=0.7)
     for position, name in enumerate(shap):
@@ -50,17 +50,17 @@ def dependence(values: pd.DataFrame, shap: pd.DataFrame, unit: str) -> Figure:
 
 
 @styled()
-def correlation_map(r: pd.DataFrame) -> Figure:
+def correlation_map(r: pd.DataFrame, label: str = "Pearson's r", limit: float = 1) -> Figure:
     figure, (axes,) = new_figure(FULL_WIDTH, 1.4 + 0.24 * len(r))
-    cells = axes.imshow(r, cmap=DIVERGING, vmin=-1, vmax=1, aspect="auto")
-    axes.set_xticks(range(r.shape[1]), list(r), rotation=35, ha="right", rotation_mode="anchor")
-    axes.set_yticks(range(len(r)), list(r.index))
+    cells = axes.imshow(r, cmap=DIVERGING, vmin=-limit, vmax=limit, aspect="auto")
+    axes.set_xticks(range(r.shape[1]), map(short, r), rotation=35, ha="right", rotation_mode="anchor")
+    axes.set_yticks(range(len(r)), map(short, r.index))
     for (row, column), value in np.ndenumerate(r.to_numpy()):
         if abs(value) >= 0.2:
             axes.text(column, row, f"{value:.2f}".replace("-", "−"), ha="center", va="center", fontsize=7)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
-    figure.colorbar(cells, ax=axes, aspect=30, label="Pearson's r")
+    figure.colorbar(cells, ax=axes, aspect=30, label=label)
     return figure
 
 

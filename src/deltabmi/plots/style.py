@@ -43,6 +43,11 @@ def new_figure(
     return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
+def short(name: str, length: int = 38) -> str:
+    """Analytes can have names as long as a line; tables hold them whole."""
+    return name if len(name) <= length else f"{name[: length - 9]}…{name[-8:]}"
+
+
 def cloud(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
     """A mark per person, as pixels or bins, so that no file holds a person's values."""
     if len(x) > MANY_POINTS:

@@ -32,7 +32,11 @@ def bootstrap_accuracy(
 
 
 def paired_r2(
-    first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, np.ndarray], units: np.ndarray, draws: int, seed: int
+    first: tuple[np.ndarray, np.ndarray],
+    second: tuple[np.ndarray, np.ndarray],
+    units: np.ndarray,
+    draws: int,
+    seed: int,
 ) -> tuple[Estimate, float]:
     """The first (predicted, measured) pair's R² less the second's in the same resamples, and its p-value."""
     from scipy.stats import norm

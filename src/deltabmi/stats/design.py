@@ -10,7 +10,7 @@ KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)  # Harrell's placement for four knots
 
 def natural_spline(values: np.ndarray) -> np.ndarray:
     """Basis of a restricted cubic spline: the values, then a column for each knot beyond two."""
-    knots = np.unique(np.quantile(values, KNOT_QUANTILES))
+    knots = np.unique(np.quantile(values, KNOT_QUANTILES)) if len(values) else values
     if len(knots) < 3:
         return values[:, None]
     cubes = np.maximum(values[:, None] - knots, 0) ** 3
@@ -32,7 +32,7 @@ def design_matrix(covariates: pd.DataFrame, splines: Collection[str] = ()) -> np
 
 def orthonormal(design: np.ndarray) -> np.ndarray:
     """Uncorrelated columns of variance 1 that adjust for the same things; redundant columns vanish."""
-    varying = design[:, np.ptp(design, axis=0) > 0]
+    varying = design[:, (design != design[:1]).any(axis=0)]
     if not varying.size:
         return varying
     directions, sizes, _ = np.linalg.svd((varying - varying.mean(0)) / varying.std(0), full_matrices=False)

@@ -32,7 +32,9 @@ class Interactions:
         return 2 * special.stdtr(self.df, -np.abs(self.effect / self.se))
 
 
-def pair_interactions(values: np.ndarray, moderator: np.ndarray, covariates: np.ndarray, threads: int | None = None) -> Interactions:
+def pair_interactions(
+    values: np.ndarray, moderator: np.ndarray, covariates: np.ndarray, threads: int | None = None
+) -> Interactions:
     """`values` is rows × columns and may hold NaN; each pair uses the rows that have both."""
     scan = _Scan(values, moderator, covariates)
     parts = on_all_cores(scan.against, range(1, values.shape[1]), threads, "Testing pairs")
@@ -69,7 +71,9 @@ class _Scan:
         meat, fourth = self._sums(solved.astype(np.float32), basis.T.astype(np.float32), gappy)
         with np.errstate(divide="ignore", invalid="ignore"):
             se, df = np.sqrt(meat * n / (n - terms)), np.minimum(solved[:, -1, 1] ** 2 / fourth, n - terms)
-        usable = (n >= terms + MIN_SPARE_ROWS) & (solved[:, -1, 1] < 1e6) & (meat > 1e-10 * self.values[:b, :50].var(axis=1))
+        usable = (
+            (n >= terms + MIN_SPARE_ROWS) & (solved[:, -1, 1] < 1e6) & (meat > 1e-10 * self.values[:b, :50].var(axis=1))
+        )
         return np.vstack([n, np.where(usable, [solved[:, -1, 0] / scale, se / abs(scale), df], np.nan)])
 
     def _basis(self, own: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, float]:

@@ -6,6 +6,7 @@ from deltabmi.stats.design import orthonormal
 
 MIN_GROUP, MIN_SPARE_ROWS = 10, 10
 Result = dict[str, object]
+EFFECT = ["n", "effect", "effect_low", "effect_high", "p", "reason"]
 
 
 def adjusted_effect(y: np.ndarray, x: np.ndarray, design: np.ndarray, clusters: np.ndarray | None = None) -> Result:
@@ -26,7 +27,9 @@ def adjusted_effect(y: np.ndarray, x: np.ndarray, design: np.ndarray, clusters: 
         return _nothing(n, "the covariates determine it")
     model = OLS(own_y, np.column_stack([own_x, adjusters]))
     if clusters is not None:
-        fit = model.fit(cov_type="cluster", cov_kwds={"groups": np.unique(clusters[rows], return_inverse=True)[1]}, use_t=True)
+        fit = model.fit(
+            cov_type="cluster", cov_kwds={"groups": np.unique(clusters[rows], return_inverse=True)[1]}, use_t=True
+        )
     else:
         # Alone in a category, a person has a leverage of 1, no residual, and no say in the effect.
         alone = (adjusters**2).sum(axis=1) / n > 1 - 1e-9
@@ -37,15 +40,21 @@ def adjusted_effect(y: np.ndarray, x: np.ndarray, design: np.ndarray, clusters: 
     return {"n": n, "effect": fit.params[0], "effect_low": low, "effect_high": high, "p": fit.pvalues[0], "reason": ""}
 
 
-def partial_correlation(x: np.ndarray, y: np.ndarray, design: np.ndarray, independent: int | None = None) -> Result:
-    """Pearson's r of what `design` leaves, with Fisher's interval. `independent` counts families, if fewer than rows."""
+def partial_correlation(
+    pairs: np.ndarray, design: np.ndarray | None = None, independent: int | None = None
+) -> dict[str, float]:
+    """Pearson's r of what `design` leaves of two columns, with Fisher's interval. `independent` counts families."""
     from scipy.stats import norm, t
 
-    adjusters = np.column_stack([np.ones(len(x)), orthonormal(design)])
+    x, y = pairs.T
+    undefined = dict.fromkeys(["r", "r_low", "r_high", "p"], np.nan)
+    if len(x) <= MIN_SPARE_ROWS:
+        return undefined
+    adjusters = np.column_stack([np.ones(len(x)), orthonormal(pairs[:, :0] if design is None else design)])
     spare = (independent or len(x)) - adjusters.shape[1] - 1
     x, y = (values - adjusters @ (values @ adjusters) / len(values) for values in (x, y))
     if spare < MIN_SPARE_ROWS or min(x.std(), y.std()) < 1e-10:
-        return {"r": np.nan, "r_low": np.nan, "r_high": np.nan, "p": np.nan}
+        return undefined
     r = float(np.clip(x @ y / np.sqrt((x @ x) * (y @ y)), -1 + 1e-12, 1 - 1e-12))
     low, high = np.tanh(np.arctanh(r) + norm.ppf([0.025, 0.975]) / np.sqrt(spare - 1))
     return {"r": r, "r_low": low, "r_high": high, "p": 2 * t.sf(abs(r) * np.sqrt(spare / (1 - r * r)), spare)}

@@ -19,6 +19,10 @@ class Fit:
     details: dict[str, float]
     reason: str = ""  # why there are no estimates, if there are none
 
+    @classmethod
+    def failed(cls, reason: str) -> "Fit":
+        return cls(np.empty(0), np.empty((0, 0)), {}, reason)
+
     def contrast(self, weights: np.ndarray) -> Estimate:
         if self.reason:
             return Estimate(np.nan, np.nan, np.nan)
@@ -39,23 +43,28 @@ def fit_mixed(y: np.ndarray, design: np.ndarray, slope: np.ndarray, people: np.n
 
     codes = np.unique(people, return_inverse=True)[1]
     if _redundant(design):
-        return _failed("the visits do not cover every period of the model")
-    if len(y) <= 2 * (codes.max() + 1) and np.ptp(slope[slope > 0]) < 1e-9 or np.ptp(y) == 0:
-        return _failed("the visits cannot tell a person's slope from noise")
+        return Fit.failed("the visits do not cover every period of the model")
+    if (len(y) <= 2 * (codes.max() + 1) and np.ptp(slope[slope > 0]) < 1e-9) or np.ptp(y) == 0:
+        return Fit.failed("the visits cannot tell a person's slope from noise")
     random = np.column_stack([np.ones(len(y)), slope])
     profile = _Profile(y, design, random, codes)
     # statsmodels loops over people at each step, and its optimisers often stall; from the optimum it needs no step.
-    searches = [minimize(profile.criterion, start, method="Nelder-Mead", options={"xatol": 1e-7, "fatol": 1e-9, "maxfev": 3000}) for start in ([1, 0, 1], [5, 0, 0.1])]
+    searches = [
+        minimize(profile.criterion, start, method="Nelder-Mead", options={"xatol": 1e-7, "fatol": 1e-9, "maxfev": 3000})
+        for start in ([1, 0, 1], [5, 0, 0.1])
+    ]
     best = min(searches, key=lambda search: search.fun)
-    start = MixedLMParams.from_components(np.zeros(design.shape[1]), _relative_covariance(best.x) + FLOOR**2 * np.eye(2))
+    start = MixedLMParams.from_components(
+        np.zeros(design.shape[1]), _relative_covariance(best.x) + FLOOR**2 * np.eye(2)
+    )
     with warnings.catch_warnings(action="ignore"):
         try:
             fit = MixedLM(y, design, codes, random).fit(start_params=start, method="lbfgs", maxiter=5)
         except np.linalg.LinAlgError:
-            return _failed("the mixed model did not converge")
+            return Fit.failed("the mixed model did not converge")
     relative = np.asarray(fit.cov_re) / fit.scale
     if not best.success or not np.isfinite(fit.llf) or not profile.criterion(_packed(relative)) < best.fun + 0.01:
-        return _failed("the mixed model did not converge")
+        return Fit.failed("the mixed model did not converge")
     sds = np.sqrt(np.diag(fit.cov_re))
     details = {"intercept_sd": sds[0], "slope_sd": sds[1], "residual_sd": np.sqrt(fit.scale), "criterion": -2 * fit.llf}
     # As in lme4. statsmodels inverts the whole Hessian, which fails when a variance is near zero.
@@ -68,14 +77,14 @@ def fit_gee(y: np.ndarray, design: np.ndarray, people: np.ndarray) -> Fit:
     from statsmodels.genmod.generalized_estimating_equations import GEE
 
     if _redundant(design):
-        return _failed("its terms cannot be told apart")
+        return Fit.failed("its terms cannot be told apart")
     with warnings.catch_warnings(action="ignore"):
         try:
             fit = GEE(y, design, people, cov_struct=(correlation := Exchangeable())).fit()
         except (np.linalg.LinAlgError, ValueError, ZeroDivisionError):
             fit = None
     if fit is None or not fit.converged or not np.isfinite(fit.bse).all():
-        return _failed("the GEE did not converge")
+        return Fit.failed("the GEE did not converge")
     return Fit(fit.params, fit.cov_params(), {"correlation": float(correlation.dep_params)})
 
 
@@ -121,7 +130,3 @@ def _packed(covariance: np.ndarray) -> np.ndarray:
 
 def _redundant(design: np.ndarray) -> bool:
     return len(design) <= design.shape[1] or np.linalg.matrix_rank(design) < design.shape[1]
-
-
-def _failed(reason: str) -> Fit:
-    return Fit(np.empty(0), np.empty((0, 0)), {}, reason)

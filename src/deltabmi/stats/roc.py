@@ -20,7 +20,9 @@ def paired_difference(is_case: np.ndarray, first: np.ndarray, second: np.ndarray
     return _tested(areas[0] - areas[1], covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1])
 
 
-def unpaired_difference(first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, np.ndarray]) -> tuple[Estimate, float]:
+def unpaired_difference(
+    first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, np.ndarray]
+) -> tuple[Estimate, float]:
     """As `paired_difference`, for two (is_case, score) samples taken as independent."""
     (one, one_variance), (other, other_variance) = (_delong(cases, score[None]) for cases, score in (first, second))
     return _tested(one[0] - other[0], one_variance[0, 0] + other_variance[0, 0])

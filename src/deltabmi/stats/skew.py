@@ -37,12 +37,12 @@ def _candidates(known: np.ndarray) -> Iterator[tuple[str, Transformation]]:
     roots: dict[str, Transformation] = {"log": np.log, "cube root": np.cbrt, "square root": np.sqrt}
     shift = 0 if low > 0 else 1 - low
     if _skewness(known) > 0:
-        yield from ((name, lambda x, f=f: f(x + shift)) for name, f in roots.items())  # type: ignore[misc]
+        yield from ((name, lambda x, f=f: f(x + shift)) for name, f in roots.items())
         return
     yield "exponential", lambda x: np.exp(x - high)
     yield "cube", lambda x: (x + shift) ** 3
     yield "square", lambda x: (x + shift) * np.abs(x + shift)
-    yield from ((f"mirrored {name}", lambda x, f=f: -f(high + 1 - x)) for name, f in roots.items())  # type: ignore[misc]
+    yield from ((f"mirrored {name}", lambda x, f=f: -f(high + 1 - x)) for name, f in roots.items())
 
 
 def _skewness(values: np.ndarray) -> float:

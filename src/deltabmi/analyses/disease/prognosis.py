@@ -72,7 +72,11 @@ class Prognosis:
                     overall.drop(columns=["outcome", "proportional_p"]).rename(columns={"label": "outcome"}),
                     f"Hazard ratios {scale}, adjusted for {adjusted}: with splines, and linearly as in the paper.",
                 ),
-                **({"other_scores": Table(others, "Other runs' scores in the same models, per SD.")} if len(others) else {}),
+                **(
+                    {"other_scores": Table(others, "Other runs' scores in the same models, per SD.")}
+                    if len(others)
+                    else {}
+                ),
                 "flow": Table(_flow(sample, outcomes), "From the cohort to each analysis."),
                 "baseline": Table(_baseline(scored, sample, exposure), "People at their index visit, unweighted."),
                 "proportional_hazards": Table(
@@ -98,7 +102,9 @@ class Prognosis:
         wanted = {column_key(name) for name in (*self.splines, *([run.model.target] if run and self.splines else []))}
         return [name for name in sample.covariates.select_dtypes("number") if column_key(name) in wanted]
 
-    def _other_scores(self, scored: Scored, sample: Sample, outcomes: list[FollowUp], splines: list[str]) -> pd.DataFrame:
+    def _other_scores(
+        self, scored: Scored, sample: Sample, outcomes: list[FollowUp], splines: list[str]
+    ) -> pd.DataFrame:
         """The ratios of covariates that are scores too, as when one model holds the ECG's and the blood's ΔBMI."""
         rows = []
         for name in sample.covariates.select_dtypes("number"):

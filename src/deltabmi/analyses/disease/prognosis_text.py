@@ -1,6 +1,5 @@
 """The prognosis in words: its answer, and its methods paragraph."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd

@@ -1,17 +1,12 @@
 """The adapter for scikit-learn estimators: a copy for each fold, fitted side by side and stored as arrays."""
 
-from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
-import loky
 import numpy as np
 from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from deltabmi.cores import on_all_cores
 from deltabmi.models.tabular.estimator import Arrays, set_state, state_of
@@ -63,6 +58,13 @@ class FoldModels:
 
         members = [(int(fold), str(stratum)) for fold in sorted(folds) for stratum in np.unique(rows.strata)]
         return cls(dict(zip(members, on_all_cores(fit_one, members, threads, "Fitting folds"), strict=True)))
+
+    @property
+    def strata(self) -> list[str]:
+        return sorted({stratum for _, stratum in self.members})
+
+    def one_of(self, stratum: str) -> Pipeline:
+        return next(fitted for (_, name), fitted in self.members.items() if name == stratum)
 
     def out_of_fold(self, rows: Rows) -> np.ndarray:
         """NaN in a fold that has no model."""

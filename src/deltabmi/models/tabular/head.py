@@ -147,13 +147,12 @@ class Head(TableModel, Regressor):
 
     def new_rows(self, inputs: Inputs, visits: pd.DataFrame, same_batches: bool = False) -> Rows:
         rows = self.rows(inputs, visits)
-        if unknown := {*rows.strata} - {stratum for _, stratum in self.models.members}:
+        if unknown := {*rows.strata} - {*self.models.strata}:
             raise DeltaBMIError(f"This model was fitted by sex, and had no {min(unknown)} people. Leave them out.")
         x = rows.x.copy()
         for stratum in np.unique(rows.strata):
-            fitted = next(member for (_, name), member in self.models.members.items() if name == stratum)
             own = rows.strata == stratum
-            x[own] = as_new_people(x[own], inputs.data, fitted["standardise"], same_batches)
+            x[own] = as_new_people(x[own], inputs.data, self.models.one_of(stratum)["standardise"], same_batches)
         return replace(rows, x=x)
 
     def scaled(self, values: Any) -> np.ndarray:

@@ -149,7 +149,7 @@ def _unusable_features(cohort: Cohort, block: Block, max_missing: float) -> dict
 
 def _contents(values: np.ndarray, visits: pd.DataFrame, usable: pd.Series) -> list[str]:
     """A fingerprint of each row. Strangers can share a row of a few tests, so there it includes the person."""
-    rows = np.nan_to_num(values.astype(np.float32), nan=np.finfo(np.float32).max) + np.float32(0)
+    rows = np.nan_to_num(values.astype(np.float32), nan=float(np.finfo(np.float32).max)) + np.float32(0)
     sample = np.sort(rows[usable.to_numpy()][:1000], axis=0)
     bits = np.log2(1 + (sample[1:] != sample[:-1]).sum(axis=0)).sum()
     salts = [""] * len(rows) if bits >= TELLS_APART else visits["person_id"]

@@ -102,7 +102,7 @@ class Microbiome(TableModel):
                 "model.hold_out is held out."
             )
         self.facts = {"counts": bool(first["counts"].iloc[0]), "by_site": POOLED in schemes}
-        members = {}
+        members: dict[tuple[int, str], Pipeline] = {}
         for stratum, column in schemes.items():
             members |= self._fit(inputs, first, column, inputs.visits[column].unique(), stratum, job).members
         self.models = FoldModels(members)
@@ -150,10 +150,11 @@ class Microbiome(TableModel):
         depth = "" if self.facts["counts"] else f" per {NOMINAL_DEPTH:,} reads"
         groups = f" Whole groups of {self.hold_out or 'the batch column'} were held out." * self.facts["by_site"]
         return (
-            f"The {len(self.panel.labels):,} taxa were taken as ln(count + 1){depth}, z-scored and reduced to at most {self.components} principal components within each "
-            f"training fold. A random forest of {self.trees} trees (entropy criterion; share of features per split "
-            f"chosen by out-of-bag error) told {', '.join(self.cases or ['obese'])} from "
-            f"{', '.join(self.controls or ['normal-weight'])} people, at each one's first usable visit.{groups}"
+            f"The {len(self.panel.labels):,} taxa were taken as ln(count + 1){depth}, z-scored and reduced to at most "
+            f"{self.components} principal components within each training fold. A random forest of {self.trees} trees "
+            "(entropy criterion; share of features per split chosen by out-of-bag error) told "
+            f"{', '.join(self.cases or ['obese'])} from {', '.join(self.controls or ['normal-weight'])} people, at "
+            f"each one's first usable visit.{groups}"
         )
 
     def _classes(self, values: pd.Series) -> pd.Series:

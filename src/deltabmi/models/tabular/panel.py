@@ -67,6 +67,10 @@ class Panel:
             for name in part.features
         ]
 
+    @property
+    def keys(self) -> list[str]:
+        return [f"{part.block}.{name}" for part in self.parts for name in part.features]
+
     @cached_property
     def part_of(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.parts)), [len(part.features) for part in self.parts])
@@ -112,7 +116,7 @@ def values_of(part: Part, block: Block) -> pd.DataFrame:
         )
     values = table.to_numpy(float, copy=True)
     coded = np.isin(values, MISSING_CODES)
-    for column in np.flatnonzero(coded.any(axis=0) & ~((values < 0) & ~coded).any(axis=0)):
+    for column in np.flatnonzero(coded.any(axis=0) & ~((values < 0) & ~coded).any(axis=0)).tolist():
         raise DeltaBMIError(
             f"'{table.columns[column]}' of the block '{part.block}' holds {values[coded[:, column], column][0]:g} "
             "among values that are not negative. List that code under `missing:` or `below_detection:` in cohort.yaml."

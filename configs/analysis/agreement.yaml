@@ -1,0 +1,2 @@
+# @package analysis.agreement
+_target_: deltabmi.analyses.omics.agreement.Agreement

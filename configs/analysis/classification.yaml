@@ -1,0 +1,2 @@
+# @package analysis.classification
+_target_: deltabmi.analyses.omics.classification.Classification
