@@ -6,7 +6,7 @@ import pytest
 from hypothesis import settings
 
 import deltabmi
-from tests.helpers import study_options
+from tests.helpers import QUIET, folder_data, study_options
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("quick")
@@ -36,6 +36,20 @@ def study(simulated, tmp_path_factory):
     """A finished study of that cohort, logged to W&B offline. Do not change it."""
     out = tmp_path_factory.mktemp("secret-results") / "study"
     deltabmi.run("study", *study_options(simulated, out))
+    return out
+
+
+@pytest.fixture(scope="session")
+def blood(tmp_path_factory):
+    """A simulated cohort without ECGs. Do not change it."""
+    return deltabmi.run("simulate", f"out={tmp_path_factory.mktemp('blood')}/cohort", "people=700", "ecgs=false")
+
+
+@pytest.fixture(scope="session")
+def lasso(blood, tmp_path_factory):
+    """A LASSO on that cohort's metabolites. Do not change it."""
+    out = tmp_path_factory.mktemp("lasso") / "run"
+    deltabmi.run("train", "model=lasso", "model.blocks=[metabolites]", *folder_data(blood), f"out={out}", *QUIET)
     return out
 
 

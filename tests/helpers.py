@@ -7,9 +7,14 @@ import pandas as pd
 import wfdb
 
 import deltabmi
+from deltabmi.analyses.scored import Scored
 from deltabmi.cohort.simulation.heart import Heart, record_ecg
+from deltabmi.commands.building import cache_of, trainer_of
 from deltabmi.commands.cli import main
+from deltabmi.commands.compose import Composer
+from deltabmi.commands.scoring import score_runs
 from deltabmi.ecg.record import STANDARD_LEADS
+from deltabmi.runs.folder import Run
 
 TINY = ["model.members=1", "model.epochs=3", "model.passes=4", "model.batch_size=32", "model.windows=4"]
 QUIET = ["logger.mode=disabled"]
@@ -37,6 +42,32 @@ def cohort_from(folder, config="", **tables):
     if config:
         (folder / "cohort.yaml").write_text(config, encoding="utf-8")
     return deltabmi.load_cohort(folder)
+
+
+def train_on(root, out, *overrides):
+    return deltabmi.run("train", *folder_data(root), f"out={out}", *QUIET, *overrides)
+
+
+def analysed(name, cohort, runs, **options):
+    """An analysis's findings for a cohort and its runs by name, where "" is the main one."""
+    config = Composer().compose("evaluate", [])
+    opened = {key: Run.open(path) for key, path in runs.items()}
+    scored = Scored(cohort, score_runs(opened, cohort, cache_of(config), trainer_of(config)))
+    return deltabmi.build("analysis", name, **options).run(scored)
+
+
+def noise_tables(n, features, seed=0, signal=0.0):
+    """Visits, and a block whose first column carries `signal` of log BMI's SD."""
+    rng = np.random.default_rng(seed)
+    x, ids = rng.normal(size=(n, features)), [f"p{number}" for number in range(n)]
+    z = signal * x[:, 0] + np.sqrt(1 - signal**2) * rng.normal(size=n)
+    visits = {
+        "person_id": ids,
+        "bmi": 27 * np.exp(0.16 * z),
+        "age": rng.uniform(30, 70, n),
+        "sex": rng.choice([*"mf"], n),
+    }
+    return pd.DataFrame(visits), pd.DataFrame(x).add_prefix("x").assign(person_id=ids)
 
 
 def cli(*arguments):

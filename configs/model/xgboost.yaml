@@ -5,8 +5,9 @@ defaults:
 
 _target_: deltabmi.models.tabular.heads.XgboostHead
 max_trees: 3000     # an inner fold stops them earlier
-depth: 5
-learning_rate: 0.05
-feature_fraction: 0.4
-row_fraction: 0.7
-min_leaf: 20
+depth: 7
+learning_rate: 0.02
+feature_fraction: 0.5  # of each tree
+row_fraction: 0.5
+min_leaf: 30
+shrinkage: 20       # L2 penalty on the leaves

@@ -62,7 +62,7 @@ steps:
   classification:
     command: evaluate
     overrides: [analysis=classification]
-    uses: {run: gut_measured, with.inferred: "gut_inferred?"}
+    uses: {run: gut_measured, with.inferred_class: "gut_inferred?"}
 
   trajectories:
     command: evaluate

@@ -4,40 +4,19 @@ RUN is a trained model=resnet. The jobs are startup, predict and network; the de
 """
 
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import torch
 from plain import PlainNetwork
+from timing import DELTABMI, command, median_seconds
 
 import deltabmi
 from deltabmi.models.ecg.batches import batch_size_for
 from deltabmi.models.hardware import Hardware, has_fast_bf16
 
-DELTABMI = shutil.which("deltabmi", path=Path(sys.executable).parent)
-RECORDS, REPEATS = 2000, 3
-
-
-def median_seconds(jobs, repeats=REPEATS):
-    """The jobs take turns, so that a slow minute of the machine falls on all of them."""
-    times = {name: [] for name in jobs}
-    for _ in range(repeats):
-        for name, job in jobs.items():
-            start = time.perf_counter()
-            job()
-            times[name].append(time.perf_counter() - start)
-    return {name: sorted(values)[len(values) // 2] for name, values in times.items()}
-
-
-def command(*arguments, status=0):
-    def run():
-        done = subprocess.run(list(map(str, arguments)), capture_output=True, text=True)
-        assert done.returncode == status, done.stderr
-
-    return run
+RECORDS = 2000
 
 
 def show(title, seconds):

@@ -1,12 +1,24 @@
-"""R's answers, as survival.R recorded them, and the table that it made up."""
+"""R's answers, as the scripts here recorded them, and the tables that they made up."""
 
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.stats import norm
 
 HERE = Path(__file__).parent
-R = pd.read_csv(HERE / "survival.csv").set_index("name")["value"]
+R = pd.concat(pd.read_csv(HERE / name) for name in ("survival.csv", "omics.csv")).set_index("name")["value"]
+ROWS = np.arange(1, 241)
+
+
+def rotation(k, rows=ROWS):
+    return (rows * np.sqrt(k)) % 1
+
+
+def correlated_table():
+    primes = [2, 3, 5, 7, 11, 13, 17, 19, 23, 29, 31, 37]
+    x = np.column_stack([norm.ppf(rotation(k)) + 0.7 * norm.ppf(rotation(41)) for k in primes])
+    return x, x[:, 0] - 0.5 * x[:, 1] + 0.2 * x[:, 2] + norm.ppf(rotation(43))
 
 
 def tied_table():

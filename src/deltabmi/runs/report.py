@@ -11,7 +11,7 @@ import jinja2
 
 from deltabmi.plots.style import DPI
 from deltabmi.privacy import is_count
-from deltabmi.runs.findings import Section
+from deltabmi.runs.findings import TRAINING_RANK, Section
 
 if TYPE_CHECKING:
     from deltabmi.runs.folder import RunInfo
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 OPEN_ROWS = 25  # longer tables start folded
 SCREEN_DPI = 118
 HEADINGS = {"n": "n", "p": "p", "r": "r", "r2": "R²", "mae": "MAE", "hr": "HR", "sd": "SD", "bmi": "BMI", "cpu": "CPU"}
-HEADINGS |= {"kl": "KL", "shap": "SHAP", "uv": "(µV)"}
+HEADINGS |= {"kl": "KL", "shap": "SHAP", "uv": "(µV)", "auc": "AUC", "bh": "BH", "a": "A", "b": "B"}
 
 
 def render_report(info: "RunInfo", sections: Sequence[Section]) -> str:
@@ -37,6 +37,7 @@ def render_report(info: "RunInfo", sections: Sequence[Section]) -> str:
         table_view=_table_view,
         image=_image,
         open_rows=OPEN_ROWS,
+        training_rank=TRAINING_RANK,
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),  # no other script may run
     )

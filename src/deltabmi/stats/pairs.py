@@ -6,13 +6,14 @@ then taken out of the normal equations again, which costs little because they ar
 
 from dataclasses import dataclass
 
+import numba
 import numpy as np
 from scipy import sparse, special
 
 from deltabmi.cores import on_all_cores
 from deltabmi.stats.design import orthonormal
 
-CELLS_PER_TILE = 60_000  # keeps the residuals in the processor's cache
+COLUMNS_PER_TASK = 12  # their designs share one matrix product
 MIN_SPARE_ROWS = 20
 
 
@@ -36,10 +37,11 @@ def pair_interactions(
     values: np.ndarray, moderator: np.ndarray, covariates: np.ndarray, threads: int | None = None
 ) -> Interactions:
     """`values` is rows × columns and may hold NaN; each pair uses the rows that have both."""
-    scan = _Scan(values, moderator, covariates)
-    parts = on_all_cores(scan.against, range(1, values.shape[1]), threads, "Testing pairs")
+    scan, columns = _Scan(values, moderator, covariates), range(1, values.shape[1])
+    tasks = [columns[start : start + COLUMNS_PER_TASK] for start in range(0, len(columns), COLUMNS_PER_TASK)]
+    parts = on_all_cores(scan.against, tasks, threads, "Testing pairs")
     b, a = np.tril_indices(values.shape[1], -1)
-    return Interactions(a, b, *np.concatenate(parts, axis=1))
+    return Interactions(a, b, *np.concatenate(parts).T)
 
 
 class _Scan:
@@ -48,60 +50,94 @@ class _Scan:
         filled = np.where(self.known, values.T, 0)
         means = filled.sum(axis=1, keepdims=True) / np.maximum(self.known.sum(axis=1, keepdims=True), 1)
         self.values = np.ascontiguousarray((filled - means) * self.known)
-        self.singles, self.weights = self.values.astype(np.float32), self.known.astype(np.float32)
-        self.missing = sparse.csr_array(~self.known, dtype=float)
+        self.singles, self.missing = self.values.astype(np.float32), sparse.csr_array(~self.known)
         self.moderator = moderator - moderator.mean()
         self.shared = np.column_stack([np.ones(len(values)), orthonormal(np.column_stack([covariates, moderator]))])
 
-    def against(self, b: int) -> np.ndarray:
-        """n, effect, se and df of column b with each earlier one."""
-        own, rows = self.values[b], self.known[b]
-        basis, scale = self._basis(own, rows)
-        terms, missing = basis.shape[1], self.missing[:b]
-        n = rows.sum() - missing @ rows
-        if not scale:
-            return np.vstack([n, np.full((3, b), np.nan)])
-
-        # For each A: its coefficients, and the combination of the terms that gives the last of them.
-        solved = np.stack([self.values[:b] @ basis, np.tile(np.eye(terms)[-1], (b, 1))], axis=-1)
-        if len(gappy := np.flatnonzero(np.diff(missing.indptr))):
-            removed = missing[gappy] @ (basis[:, :, None] * basis[:, None]).reshape(len(basis), -1)
-            normal = np.eye(terms) * (1 + 1e-12) - removed.reshape(-1, terms, terms)
-            solved[gappy] = np.linalg.solve(normal, solved[gappy])
-        meat, fourth = self._sums(solved.astype(np.float32), basis.T.astype(np.float32), gappy)
-        with np.errstate(divide="ignore", invalid="ignore"):
-            se, df = np.sqrt(meat * n / (n - terms)), np.minimum(solved[:, -1, 1] ** 2 / fourth, n - terms)
-        usable = (
-            (n >= terms + MIN_SPARE_ROWS) & (solved[:, -1, 1] < 1e6) & (meat > 1e-10 * self.values[:b, :50].var(axis=1))
+    def against(self, columns: range) -> np.ndarray:
+        """n, effect, se and df of each of the columns with each earlier one."""
+        bases, scales = zip(*(self._basis(self.values[b], self.known[b]) for b in columns), strict=True)
+        ends = np.cumsum([basis.shape[1] for basis in bases])
+        products = np.split(self.values[: columns[-1]] @ np.hstack(bases), ends[:-1], axis=1)
+        gaps = self.missing.indptr, self.missing.indices
+        return np.concatenate(
+            [
+                _fit(basis, product[:b].copy(), self.singles, self.known[b], *gaps) / [1, scale, scale, 1]
+                for b, basis, scale, product in zip(columns, bases, scales, products, strict=True)
+            ]
         )
-        return np.vstack([n, np.where(usable, [solved[:, -1, 0] / scale, se / abs(scale), df], np.nan)])
 
     def _basis(self, own: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, float]:
-        """Orthonormal on B's rows and zero elsewhere; the product comes last, and `scale` is its size."""
-        design = np.column_stack([self.shared, own]) * rows[:, None]
+        """Orthonormal on B's rows and zero elsewhere. The product comes last; its size is NaN if it adds nothing."""
+        design = np.column_stack([self.shared, own / (own.std() or 1)]) * rows[:, None]
         sizes, directions = np.linalg.eigh(design.T @ design)
         kept = sizes > 1e-10 * sizes[-1]
-        basis = design @ (directions[:, kept] / np.sqrt(np.abs(sizes[kept])))
+        basis = design @ (directions[:, kept] / np.sqrt(sizes[kept]))
         whole = own * self.moderator
         product = whole - basis @ (whole @ basis)
-        scale = float(np.linalg.norm(product))
-        return np.column_stack([basis, product / (scale or 1)]), scale if scale > 1e-6 * np.linalg.norm(whole) else 0
+        size = float(np.linalg.norm(product))
+        return np.column_stack([basis, product / (size or 1)]), size if size > 1e-6 * np.linalg.norm(whole) else np.nan
 
-    def _sums(self, solved: np.ndarray, basis: np.ndarray, gappy: np.ndarray) -> np.ndarray:
-        """Σ h²e² and Σ h⁴ of each A, where h is a row's weight in the estimate. Single precision is ample here."""
-        sums, size = np.empty((2, len(solved))), max(8, CELLS_PER_TILE // basis.shape[1])
-        coefficients, combinations = np.ascontiguousarray(solved.transpose(2, 0, 1))
-        shared = basis[-1] ** 2
-        for start in range(0, len(solved), size):
-            tile = slice(start, min(start + size, len(solved)))
-            errors = coefficients[tile] @ basis
-            errors -= self.singles[tile]
-            errors *= errors
-            if not len(gappy):
-                sums[0, tile], sums[1, tile] = errors @ shared, shared @ shared
-                continue
-            weights = combinations[tile] @ basis
-            weights *= weights
-            weights *= self.weights[tile]
-            sums[:, tile] = np.vecdot(errors, weights), np.vecdot(weights, weights)
-        return sums
+
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+def _fit(
+    basis: np.ndarray, products: np.ndarray, values: np.ndarray, rows: np.ndarray, starts: np.ndarray, gaps: np.ndarray
+) -> np.ndarray:
+    """The last term's n, effect, se and df for each A, whose missing rows are gaps[starts[a] : starts[a + 1]]."""
+    terms, size = basis.shape[1], len(basis)
+    results, by_term, present = np.full((len(products), 4), np.nan), basis.T.astype(np.float32).copy(), rows.sum()
+    normal, solved = np.empty((terms, terms)), np.empty((2, terms))
+    errors, weights = np.empty(size, np.float32), np.empty(size, np.float32)  # single precision is ample for a variance
+    for a in range(len(products)):
+        absent, n = gaps[starts[a] : starts[a + 1]], present
+        normal[:], solved[1], solved[0], solved[1, -1] = 0, 0, products[a], 1
+        for row in absent:
+            n -= rows[row]
+            for j in range(terms):
+                for k in range(terms):
+                    normal[j, k] -= basis[row, j] * basis[row, k]
+        if len(absent):
+            for j in range(terms):
+                normal[j, j] += 1 + 1e-12
+            _solve(normal, solved)
+
+        # A row's weight is its share in the effect.
+        own = values[a]
+        for row in range(size):
+            errors[row], weights[row] = own[row], 0
+        for j in range(terms):
+            coefficient, share, term = np.float32(solved[0, j]), np.float32(solved[1, j]), by_term[j]
+            for row in range(size):
+                errors[row] -= coefficient * term[row]
+                weights[row] += share * term[row]
+        for row in absent:
+            weights[row] = 0
+        meat = fourth = spread = np.float32(0)
+        for row in range(size):
+            square = weights[row] * weights[row]
+            meat += square * errors[row] * errors[row]
+            spread += square * own[row] * own[row]
+            fourth += square * square
+        results[a, 0] = n
+        if n >= terms + MIN_SPARE_ROWS and solved[1, -1] < 1e6 and meat > 1e-9 * spread:
+            results[a, 1], results[a, 2] = solved[0, -1], np.sqrt(meat * n / (n - terms))
+            results[a, 3] = min(solved[1, -1] ** 2 / fourth, n - terms)
+    return results
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _solve(matrix: np.ndarray, sides: np.ndarray) -> None:
+    """In place, for each row of `sides`. At this size LAPACK's overhead would be most of the time."""
+    size = len(matrix)
+    for j in range(size):
+        for k in range(j + 1, size):
+            factor = matrix[j, k] / matrix[j, j]
+            for column in range(k, size):
+                matrix[k, column] -= factor * matrix[j, column]
+            for side in range(len(sides)):
+                sides[side, k] -= factor * sides[side, j]
+    for side in sides:
+        for j in range(size - 1, -1, -1):
+            for k in range(j + 1, size):
+                side[j] -= matrix[j, k] * side[k]
+            side[j] /= matrix[j, j]

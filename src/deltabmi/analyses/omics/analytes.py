@@ -148,8 +148,7 @@ def _closest_pairs(z: pd.DataFrame, r: pd.DataFrame) -> pd.DataFrame:
     pairs = r.where(np.triu(np.ones(r.shape, bool), 1)).stack().abs().nlargest(MAX_PAIRS)
     complete = [z[list(pair)].dropna() for pair in pairs.index]
     rows = [
-        {"first": both.columns[0], "second": both.columns[1], "n": len(both)}
-        | partial_correlation(both.to_numpy())
+        {"first": both.columns[0], "second": both.columns[1], "n": len(both)} | partial_correlation(both.to_numpy())
         for both in complete
     ]
     return pd.DataFrame(rows).drop(columns="p", errors="ignore")

@@ -6,7 +6,7 @@ from typing import Literal
 import pandas as pd
 
 from deltabmi.analyses.omics.sources import Source, adjusted_for, bmi_class, flow, present, sources, with_fdr
-from deltabmi.analyses.scored import Scored, listing, with_interval
+from deltabmi.analyses.scored import Scored, listing, with_interval, with_unit
 from deltabmi.cohort.columns import yes_or_no
 from deltabmi.cohort.markers import as_recorded, marker, threshold
 from deltabmi.cohort.names import NORMAL, OBESE
@@ -82,7 +82,7 @@ class Health:
                 "gaps": Plot(
                     boxes(
                         {f"{name.capitalize()} BMI": groups for name, groups in panels.items()},
-                        f"{label} ({unit})",
+                        with_unit(label.removesuffix("%"), unit),
                         paired=True,
                     ),
                     "The gap by health status, unadjusted: median, quartiles, and the 5th and 95th percentiles.",
@@ -147,7 +147,7 @@ def _answer(table: pd.DataFrame, label: str, unit: str) -> list[str]:
         row = rows.sort_values("own_inputs", key=lambda names: names != "", kind="stable").iloc[0]
         circular = f" That model reads {row['own_inputs']}, so this is partly circular." * bool(row["own_inputs"])
         answer.append(
-            f"Among people of {name} BMI, {label} from {row['source']} differs by {with_interval(row, 'effect', 1)} "
+            f"In the {name} class, {label} from {row['source']} differs by {with_interval(row, 'effect', 1)} "
             f"{unit} between the metabolically unhealthy and the healthy.{circular}"
         )
     return answer

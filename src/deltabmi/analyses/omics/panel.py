@@ -43,8 +43,7 @@ class RestrictedPanel:
         kind = "coefficients" if weights.is_linear(heads[0]) else "importances"
         compared = {"predictions": predictions, kind: used.dropna()}
         agreement = pd.DataFrame(
-            {"of": name, "pairs": len(both)} | partial_correlation(both.to_numpy())
-            for name, both in compared.items()
+            {"of": name, "pairs": len(both)} | partial_correlation(both.to_numpy()) for name, both in compared.items()
         ).drop(columns="p")
         loss = differences_between(pair, self.draws, self.seed).drop(columns=["bh_p", "welch_bh_p"])
         sizes = [len(head.panel.labels) for head in heads]

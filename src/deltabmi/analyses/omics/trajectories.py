@@ -135,10 +135,11 @@ class Trajectories:
         adjusted = listing([*(scored.label(column)[0] for column in covariates), "season where dates give one"])
         scoring = "Each visit was scored by the baseline model that had held the person out. " * bool(scored.runs)
         return (
-            f"{scoring}Over {self.months:g} months, ln {name} was fitted by a linear mixed model (REML) that was piecewise linear in time{knots}, adjusted "
-            f"for {adjusted}, with a random intercept and slope for each person. Intervals come from the covariance "
-            "of the fixed effects. To show regression to the mean, the common trend was removed, each person's visits "
-            f"were shuffled {self.shuffles} times, and the groups were formed again from each new first visit."
+            f"{scoring}Over {self.months:g} months, ln {name} was fitted by a linear mixed model (REML) that was "
+            f"piecewise linear in time{knots}, adjusted for {adjusted}, with a random intercept and slope for each "
+            "person. Intervals come from the covariance of the fixed effects. To show regression to the mean, the "
+            f"common trend was removed, each person's visits were shuffled {self.shuffles} times, and the groups were "
+            "formed again from each new first visit."
         )
 
 

@@ -55,9 +55,13 @@ def near_copies(features: pd.DataFrame, values: pd.Series, threshold: float) -> 
     with np.errstate(invalid="ignore", divide="ignore"):
         for left, right in ((x, y), (np.log(x), np.log(y))):
             known = np.isfinite(left) & np.isfinite(right)[:, None]
-            left, right, n = np.where(known, left, 0), np.where(np.isfinite(right), right, 0), known.sum(axis=0)
-            left = np.where(known, left - left.sum(axis=0) / n, 0)
-            spread = (right * right) @ known - (right @ known) ** 2 / n
-            r = right @ left / np.sqrt(spread * np.einsum("ij,ij->j", left, left))
-            copies |= (np.abs(r) > threshold) & np.isfinite(r) & (n >= MIN_PEOPLE)
+            n, finite = known.sum(axis=0), np.isfinite(right)
+            centre = left.sum(axis=0, where=known) / n
+            left, right = (
+                np.where(known, left - centre, 0),
+                np.where(finite, right - right.sum(where=finite) / finite.sum(), 0),
+            )
+            squares, spread = np.einsum("ij,ij->j", left, left), (right * right) @ known - (right @ known) ** 2 / n
+            varies = (squares > 1e-18 * n * centre**2) & (spread > 1e-12) & (n >= MIN_PEOPLE)
+            copies |= varies & (np.abs(right @ left) > threshold * np.sqrt(spread * squares))
     return list(features.columns[copies])

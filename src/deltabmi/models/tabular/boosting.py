@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deltabmi.models.tabular.estimator import inner_folds
 
-STOPPING_FOLDS, PATIENCE, BINS = 6, 40, 64
+STOPPING_FOLDS, PATIENCE, BINS = 6, 80, 64
 
 
 @dataclass(repr=False, eq=False)
@@ -20,6 +20,7 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
     feature_fraction: float
     row_fraction: float
     min_leaf: int
+    shrinkage: float
     seed: int
 
     def fit(self, X: np.ndarray, y: np.ndarray, groups: np.ndarray | None = None) -> Self:
@@ -27,7 +28,7 @@ class BoostedTrees(RegressorMixin, BaseEstimator):
 
         X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float32, ensure_min_samples=2)
         options = {"max_depth": self.depth, "learning_rate": self.learning_rate, "min_child_weight": self.min_leaf}
-        options |= {"colsample_bytree": self.feature_fraction, "subsample": self.row_fraction}
+        options |= {"colsample_bytree": self.feature_fraction, "subsample": self.row_fraction, "lambda": self.shrinkage}
         options |= {"max_bin": BINS, "seed": self.seed, "nthread": 1}  # the folds already share the cores
         train, held = (
             xgboost.DMatrix(X[r], y[r], nthread=1) for r in inner_folds(groups, len(y), STOPPING_FOLDS, self.seed)[0]

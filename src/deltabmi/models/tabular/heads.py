@@ -9,7 +9,7 @@ from deltabmi.models.tabular.boosting import BoostedTrees
 from deltabmi.models.tabular.forests import ForestRegressor
 from deltabmi.models.tabular.head import Head
 from deltabmi.models.tabular.linear import LeastSquares, TunedElasticNet, TunedRidge
-from deltabmi.options import Count, Fraction, Positive, Several
+from deltabmi.options import Count, Fraction, NonNegative, Positive, Several
 from deltabmi.privacy import SMALLEST_COUNT
 
 SINGLE_EPS, COMBINED_EPS = 0.05, 0.01
@@ -96,6 +96,7 @@ class XgboostHead(Head):
     feature_fraction: Fraction
     row_fraction: Fraction
     min_leaf: Annotated[int, Ge(SMALLEST_COUNT)]
+    shrinkage: NonNegative
 
     learner_name = "XGBoost"
 
@@ -107,6 +108,7 @@ class XgboostHead(Head):
             self.feature_fraction,
             self.row_fraction,
             self.min_leaf,
+            self.shrinkage,
             seed,
         )
 
