@@ -1,6 +1,6 @@
-"""Times the omics kernels beside R and statsmodels, on simulated data: python scripts/benchmarks/omics.py [PEOPLE FEATURES]
+"""Times the omics kernels beside R and statsmodels: python scripts/benchmarks/omics.py [PEOPLE FEATURES]
 
-The default is the paper's size. It needs R with glmnet.
+The data are simulated, by default at the size of the paper. It needs R with glmnet.
 """
 
 import subprocess
