@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+import shap
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.linear_model import ElasticNetCV
 from sklearn.model_selection import PredefinedSplit, cross_val_score
 
 import deltabmi
 from deltabmi.models.tabular import linear
+from deltabmi.models.tabular.boosting import BoostedTrees
 from deltabmi.models.tabular.estimator import inner_folds
 from deltabmi.models.tabular.forests import ForestRegressor
 from deltabmi.models.tabular.preparation import UNDETECTED, Imputer, Standardiser
@@ -45,6 +47,18 @@ def test_stored_trees_predict_as_scikit_learn_does_and_shap_adds_up():
     ours = ForestRegressor(20, (0.1, 1.0), 32, 1000, 0).fit(x, y)
     assert ours.feature_fraction_ == 1.0
     assert np.ptp(ours.predict(x) - ours.shap_values(x).sum(axis=1)) < 1e-5
+
+
+def test_boosting_on_combinations_is_explained_by_analyte_as_shap_does_exactly():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1500, 4))
+    y = x[:, 0] - 0.5 * x[:, 1] + 0.5 * x[:, 0] * x[:, 2] + 0.1 * rng.normal(size=1500)
+    trees = BoostedTrees(150, 4, 0.1, 1.0, 1.0, 10, 1.0, True, 0).fit(x, y)
+    ours = trees.shap_values(x[:40])
+    exact = shap.KernelExplainer(trees.predict, np.zeros((1, 4))).shap_values(x[:40], l1_reg=False, silent=True)
+    assert trees.combinations_.shape == (4, 5) and np.abs(ours - exact).mean() < 0.01
+    assert ours.sum(axis=1) == pytest.approx(exact.sum(axis=1), abs=1e-5)
+    assert np.abs(ours[:, 3]).mean() < 0.1 * np.abs(ours[:, 1]).mean() and trees.feature_importances_.argmax() == 0
 
 
 @pytest.mark.parametrize("name", ["lasso", "ridge", "ols", "xgboost"])

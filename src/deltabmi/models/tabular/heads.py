@@ -97,6 +97,7 @@ class XgboostHead(Head):
     row_fraction: Fraction
     min_leaf: Annotated[int, Ge(SMALLEST_COUNT)]
     shrinkage: NonNegative
+    combine: bool
 
     learner_name = "XGBoost"
 
@@ -109,11 +110,13 @@ class XgboostHead(Head):
             self.row_fraction,
             self.min_leaf,
             self.shrinkage,
+            self.combine,
             seed,
         )
 
     def describe_learner(self) -> str:
-        return (
+        combined = any(fitted[-1].combinations_.size for fitted in self.models.members.values())
+        return combined * "The trees also read the features decorrelated, and a ridge regression's score. " + (
             f"XGBoost grew trees of depth {self.depth} at a learning rate of {self.learning_rate:g}; their number was "
             "chosen on a sixth of the training people, and the model was then refitted on all of them."
         )
