@@ -16,7 +16,7 @@ steps:
   ridge: {command: train, overrides: [model=ridge]}
   forest: {command: train, overrides: [model=forest]}
   xgboost: {command: train, overrides: [model=xgboost]}
-  ecg: {command: train, overrides: [model=resnet]}
+  ecg: {command: train, overrides: [model=resnet, model.members=1, folds=5]}
   fusion: {command: train, overrides: [model=lasso], uses: {with.ecg: ecg}}
   comparison:
     command: evaluate

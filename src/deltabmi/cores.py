@@ -1,5 +1,8 @@
-"""Runs numerical work side by side in threads."""
+"""Shares the cores among threads and processes."""
 
+import os
+import threading
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -10,6 +13,23 @@ from tqdm import tqdm
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+
+def thread_limits(threads: int) -> dict[str, str]:
+    """The environment that keeps a new process, and those that it starts, to so many cores."""
+    libraries = ("OMP", "OPENBLAS", "MKL", "NUMBA")
+    return dict.fromkeys([*(f"{name}_NUM_THREADS" for name in libraries), "LOKY_MAX_CPU_COUNT"], str(threads))
+
+
+def end_with(parent: int) -> None:
+    """End this process when its parent is killed, so that it holds no lock or GPU."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def on_all_cores(work: Callable[[T], R], items: Sequence[T], threads: int | None, name: str) -> list[R]:

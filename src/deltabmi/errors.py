@@ -16,6 +16,10 @@ class NoSuchColumn(DeltaBMIError):
     """An option names a column that the cohort does not have."""
 
 
+class Pruned(Exception):
+    """A sweep ends a trial that is far behind the others."""
+
+
 class EcgError(DeltaBMIError):
     """One recording cannot be used. `reason` names no file, so it can be counted in a report."""
 

@@ -38,6 +38,22 @@ def whole(path: Path) -> Iterator[Path]:
         remove(partial)
 
 
+@contextmanager
+def locked(path: Path, tidy: Sequence[str] = (".", "*")) -> Iterator[None]:
+    """One writer at a time. What a killed writer left half-made in the folders `tidy` is removed."""
+    from filelock import FileLock, Timeout
+
+    path.mkdir(parents=True, exist_ok=True)
+    try:
+        held = FileLock(path / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise DeltaBMIError(f"Another command is writing to {path}. Wait for it, or give another out=DIR.") from None
+    with held:
+        for abandoned in [found for folder in tidy for found in path.glob(f"{folder}/.partial-*")]:
+            remove(abandoned)
+        yield
+
+
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)

@@ -10,6 +10,7 @@ from deltabmi.errors import DeltaBMIError
 T = TypeVar("T")
 
 Count = Annotated[int, Gt(0)]
+Whole = Annotated[int, Ge(0)]
 Draws = Annotated[int, Ge(100)]  # of a bootstrap
 Seed = Annotated[int, Ge(0), Lt(2**31)]
 Positive = Annotated[float, Gt(0)]

@@ -59,7 +59,7 @@ def test_the_slider_changes_the_trace_and_the_prediction_in_a_browser(study):
 def test_explains_an_external_cohort_with_its_own_measurements(study, tmp_path):
     cohort = deltabmi.run("simulate", f"out={tmp_path}/cohort", "people=260", "rate=100", "seed=3")
     measured = deltabmi.load_cohort(cohort, measure=True).blocks["ecg_measures"].features
-    (cohort / "blocks").mkdir()
+    (cohort / "blocks").mkdir(exist_ok=True)
     measured[["qrs_axis"]].rename(columns={"qrs_axis": "R axis"}).to_csv(cohort / "blocks/machine.csv")
     options = [*folder_data(cohort), "analysis.explain.measurements=machine", f"out={tmp_path}/out", *BRIEF]
     assert cli("explain", f"run={study}", f"vae={study}", *options) == 0

@@ -42,7 +42,9 @@ def test_any_shape_predicts_and_responds_to_voltage(options):
     ensemble = network_of("resnet", **options).eval()
     signals = 0.2 * torch.randn(3, len(options.get("leads", range(8))), 10 * options.get("rate", 100))
     targets = torch.randn(3, 5)
-    ensemble.start_from(signals, targets, [(signals, targets)])
+    ensemble.scale_inputs(signals)
+    ensemble.aim_at(targets)
+    ensemble.fit_ridge([(signals, targets)])
     with torch.no_grad():
         assert ensemble(signals).shape == (3,)
         assert not torch.allclose(ensemble(signals), ensemble(2 * signals), atol=1e-3)
@@ -79,7 +81,8 @@ def test_the_spatial_ridge_is_scikit_learns_and_finds_only_a_planted_coupling(pl
     signals[:, 1] += 2 * coupling[:, None] * signals[:, 0]
     target = coupling if planted else torch.rand(600)
     ridge = SpatialRidge(2)
-    ridge.fit(signals[:400], zip(signals[:400].split(64), target[:400].split(64), strict=True))
+    ridge.scale_to(signals[:400])
+    ridge.fit(zip(signals[:400].split(64), target[:400].split(64), strict=True))
     features = ridge._features(signals)[:, :-1].double()
     expected = Ridge().fit(features[:400], target[:400]).predict(features[400:])
     np.testing.assert_allclose(ridge(signals[400:]), expected, atol=1e-4)

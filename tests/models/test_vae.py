@@ -45,7 +45,7 @@ def test_predict_and_measure_give_what_training_stored(study, simulated, tmp_pat
 
 
 def test_it_needs_no_bmi_and_a_seed_gives_one_result(simulated, tmp_path):
-    visits = pd.read_csv(simulated / "visits.csv")
+    visits = pd.read_csv(simulated / "visits.csv").dropna(subset="ecg")
     visits[["person_id"]].assign(ecg=f"{simulated}/" + visits.ecg).to_csv(tmp_path / "visits.csv", index=False)
     options = ["model=vae", "model.epochs=1", "model.factors=4", *folder_data(tmp_path), *QUIET]
     first, second = (deltabmi.run("train", *options, f"out={tmp_path}/{name}").scores() for name in "ab")

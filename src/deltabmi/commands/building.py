@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deltabmi.commands.catalogue import Config
-from deltabmi.commands.compose import PATH_KEY, Composer, without_paths
+from deltabmi.commands.compose import PATH_KEY, Composer, flatten, without_paths
 from deltabmi.ecg.cache import Cache
 from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.base import Trainer
@@ -100,6 +101,15 @@ def with_absolute_paths(config: Config, prefix: str = "") -> Config:
 
 
 @contextmanager
-def tracker_of(config: Config, run: Run, job_type: str) -> Iterator[Tracker]:
-    with tracking(parse(Logger, config["logger"], "logger."), run, job_type, without_paths(config)) as tracker:
+def tracker_of(config: Config, run: Run, job_type: str, about: Run | None = None) -> Iterator[Tracker]:
+    """A run `about` a trained model joins that model's group, and shows its options."""
+    logger = parse(Logger, config["logger"], "logger.")
+    if about:
+        trained = about.config()
+        logger = replace(logger, group=logger.group or trained["logger"]["group"])
+        config = {"model": trained["model"], "target": trained["target"], **config}
+    flat = {key: value for key, value in flatten(without_paths(config)) if not key.startswith("logger.")}
+    shown = {key.replace("._target_", ".kind"): value for key, value in flat.items()}
+    shown |= {key: str(value).rpartition(".")[2] for key, value in shown.items() if key.endswith(".kind")}
+    with tracking(logger, run, job_type, (about or run).info.key[:8], shown) as tracker:
         yield tracker

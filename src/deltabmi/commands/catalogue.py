@@ -1,6 +1,8 @@
 """The commands, and their help, which is read from the config files."""
 
+import logging
 import re
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.resources import files
@@ -8,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 COMMANDS = ("study", "train", "evaluate", "explain", "predict", "measure", "export", "check", "simulate", "cache")
+WRITE_RUNS = COMMANDS[:4]
 CONFIGS = Path(str(files("deltabmi.configs")))
 
 Config = dict[str, Any]
@@ -17,17 +20,25 @@ def execute(command: str, config: Config, **shared: Any) -> Any:
     return getattr(import_module(f"deltabmi.commands.{command}"), command)(config, **shared)
 
 
+def print_logs(level: int = logging.INFO) -> None:
+    log = logging.getLogger("deltabmi")
+    log.handlers, log.propagate = [logging.StreamHandler(sys.stdout)], False
+    log.setLevel(level)
+
+
 def summary(command: str) -> str:
     return _text(command).partition("\n")[0].removeprefix("# ")
 
 
-def choices(group: str) -> list[str]:
-    return sorted(path.stem for path in (CONFIGS / group).glob("*.yaml"))
+def choices(group: str, config_dir: str | None = None) -> list[str]:
+    folders = [CONFIGS, *([Path(config_dir).expanduser()] if config_dir else [])]
+    return sorted({path.stem for folder in folders for path in (folder / group).glob("*.yaml")})
 
 
 def command_help(command: str, overrides: Sequence[str]) -> str:
     """The command's options with their comments, then those of each group's chosen config."""
     texts = [_text(name) for name in (command, *re.findall(r"^  - (?!_self_)(\w+)$", _text(command), re.M))]
+    texts += [_text("launch")] * (command in WRITE_RUNS)
     asked = dict(override.partition("=")[::2] for override in overrides)
     parts = [summary(command), "".join(_options(text) for text in texts)]
     for group, at_top, default in re.findall(r"^  - (\w+)(@_global_)?: (\[.*\]|\w+)", "".join(texts), re.M):
@@ -40,8 +51,11 @@ def command_help(command: str, overrides: Sequence[str]) -> str:
 
 
 def _with_shared(group: str, choice: str) -> str:
-    shared = re.findall(r"^  - (shared/\w+)@_here_", _text(f"{group}/{choice}"), re.M)
-    return "".join(_options(_text(f"{group}/{name}")) for name in (choice, *shared))
+    shared = re.findall(r"^  - (?!_self_)([\w/]+)(?:@_here_)?$", _text(f"{group}/{choice}"), re.M)
+    own = _options(_text(f"{group}/{choice}"))
+    given = set(re.findall(r"^  (\w+):", own, re.M))
+    inherited = "".join(_with_shared(group, name) for name in shared).splitlines(keepends=True)
+    return own + "".join(line for line in inherited if line.strip().partition(":")[0] not in given)
 
 
 def _text(name: str) -> str:

@@ -1,11 +1,10 @@
 """The `deltabmi` command. It imports nothing heavy until the options have been checked."""
 
 import argparse
-import logging
 import sys
 from collections.abc import Sequence
 
-from deltabmi.commands.catalogue import COMMANDS, command_help, execute, summary
+from deltabmi.commands.catalogue import COMMANDS, command_help, print_logs, summary
 from deltabmi.errors import DeltaBMIError, suggest
 from deltabmi.version import VERSION
 
@@ -17,17 +16,14 @@ usage: deltabmi COMMAND [KEY=VALUE ...]
 
 `deltabmi COMMAND --help` lists a command's options. To begin, on simulated data: deltabmi study"""
 FLAGS = """flags:
-  -m, --multirun        run once for each combination of KEY=A,B; each trial gets a folder in `out`
+  -m, --multirun        sweep over KEY=A,B or KEY=interval(A,B); each trial gets a folder in `out`
   --cfg job             print the composed config and stop
   --config-dir DIR      a folder of your own configs, laid out like ours
   --config-name NAME    start from NAME.yaml in that folder"""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    handler = logging.StreamHandler(sys.stdout)
-    log = logging.getLogger("deltabmi")
-    log.handlers, log.propagate = [handler], False
-    log.setLevel(logging.INFO)
+    print_logs()
     try:
         _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except DeltaBMIError as error:
@@ -62,18 +58,7 @@ def _dispatch(arguments: list[str]) -> None:
     if flags.help:
         return print(f"usage: deltabmi {command} [KEY=VALUE ...]\n\n{command_help(command, overrides)}\n{FLAGS}")
 
-    import yaml
-
     from deltabmi.commands.compose import Composer
+    from deltabmi.commands.launching import launch
 
-    composer = Composer(flags.config_dir, flags.config_name)
-    configs = (
-        composer.sweep(command, overrides)
-        if flags.multirun
-        else [composer.compose(command, overrides, bool(flags.cfg))]
-    )
-    for config in configs:
-        if flags.cfg:
-            print(yaml.safe_dump(config, sort_keys=False, allow_unicode=True))
-        else:
-            execute(command, config)
+    launch(command, overrides, Composer(flags.config_dir, flags.config_name), flags.multirun, only_show=bool(flags.cfg))

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any, cast
 
 import yaml
 from hydra import compose, initialize_config_dir
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -19,7 +18,7 @@ from deltabmi.commands.catalogue import CONFIGS, Config, choices
 from deltabmi.errors import DeltaBMIError, suggest
 
 # Hydra's grammar would reject "ECG export (1)" and read 2024_01 as a number, so these are quoted for the user.
-PATH_KEY = re.compile(r"out|run|vae|input|panel|with\..+|data\.(root|config)|cache\.dir")
+PATH_KEY = re.compile(r"out|run|vae|init|input|panel|with\..+|data\.(root|config)|cache\.dir")
 TEXT_KEY = re.compile(
     rf"{PATH_KEY.pattern}|target|model\.hold_out|(analysis\.\w+\.)?(exposure|weights|reference|measurements)|logger\.(project|entity|group)"
 )
@@ -32,7 +31,7 @@ class Composer:
 
     def compose(self, command: str, overrides: Sequence[str], allow_missing: bool = False) -> Config:
         """The resolved config as plain values. A study's holds the whole config of each step."""
-        for_steps = [override for override in overrides if _key(override).startswith("steps.")]
+        for_steps = [override for override in overrides if key_of(override).startswith("steps.")]
         own = [override for override in overrides if command != "study" or override not in for_steps]
         config = self._compose(self.config_name or command, own)
         if not allow_missing and (missing := [key for key, value in flatten(config) if value == "???"]):
@@ -41,18 +40,15 @@ class Composer:
             config["steps"] = self._steps(config, for_steps)
         return config
 
-    def sweep(self, command: str, overrides: Sequence[str]) -> list[Config]:
-        """A config for each combination of swept values, each with its own `out`."""
-        alternatives = [_alternatives(override) for override in overrides]
-        configs = []
-        for number, chosen in enumerate(product(*alternatives)):
-            out = self._compose(self.config_name or command, [o for o in chosen if _key(o) == "out"]).get("out")
-            if out in (None, "???"):
-                raise DeltaBMIError("A multirun needs out=DIR, in which each trial gets a folder.")
-            swept = ",".join(one for one, options in zip(chosen, alternatives, strict=True) if len(options) > 1)
-            name = re.sub(r"[^\w.=,-]+", "_", f"{number}_{swept}")[:100].rstrip("_")
-            configs.append(self.compose(command, [*chosen, f"out={Path(out) / name}"]))
-        return configs
+    def launching(self, overrides: Sequence[str]) -> Config:
+        """The `sweep` and `launcher` options, which belong to no single run."""
+        return self._compose("launch", overrides)
+
+    def out(self, command: str, overrides: Sequence[str]) -> Path:
+        out = self._compose(self.config_name or command, [one for one in overrides if key_of(one) == "out"]).get("out")
+        if out in (None, "???"):
+            raise DeltaBMIError("A multirun needs out=DIR, in which each trial gets a folder.")
+        return Path(out).expanduser().absolute()
 
     def _steps(self, study: Config, overrides: Sequence[str]) -> Config:
         """Each step takes the study's options, then the recipe's overrides, then the user's."""
@@ -68,17 +64,15 @@ class Composer:
         for name in sorted(asked, key=lambda name: not asked[name]):  # a typing error is found first
             step = study["steps"][name]
             own = [*step.get("overrides", []), *asked[name]]
-            given = {_key(override) for override in own}
+            given = {key_of(override) for override in own}
             uses = {key: used for key, used in step.get("uses", {}).items() if key not in given}
             places = [f"{key}={Path(study['out']) / used}" for key, used in {**uses, "out": name}.items()]
-            data = (
-                [] if "data" in given else [f"++data.{key}={_literal(value)}" for key, value in study["data"].items()]
-            )
+            data = [] if "data" in given else [f"++data.{key}={literal(value)}" for key, value in study["data"].items()]
             inherited = [
-                f"{key}={_literal(value)}"
+                f"{key}={literal(value)}"
                 for key, value in flatten(study)
                 if key.partition(".")[0] not in ("data", "steps", "out", *given)
-                and (key != "target" or step["command"] == "train")
+                and (key not in ("target", "folds") or step["command"] == "train")
             ]
             config = self._compose(step["command"], own, before=[*data, *inherited], after=places, step=name)
             if data:  # the command's default source must leave none of its options behind
@@ -98,7 +92,7 @@ class Composer:
             if not folder.is_dir():
                 raise DeltaBMIError(f"--config-dir {folder} is not a folder.")
             if not (folder / f"{name.removesuffix('.yaml')}.yaml").exists():
-                folder, search = CONFIGS, [f"hydra.searchpath=[{_literal(f'file://{folder}')}]"]
+                folder, search = CONFIGS, [f"hydra.searchpath=[{literal(f'file://{folder}')}]"]
         quoted = [*before, *map(_quoted, [*overrides, *after])]
         try:
             with initialize_config_dir(str(folder), version_base="1.3"):
@@ -107,8 +101,8 @@ class Composer:
                 except HydraException as error:
                     if not (unknown := re.match(r"Could not override '([^']+)'", str(error))):
                         raise
-                    groups = [override for override in quoted if (CONFIGS / _key(override)).is_dir()]
-                    valid = compose(name, [*search, *(group for group in groups if _key(group) != unknown[1])])
+                    groups = [override for override in quoted if (CONFIGS / key_of(override)).is_dir()]
+                    valid = compose(name, [*search, *(group for group in groups if key_of(group) != unknown[1])])
                     raise _unknown_option(unknown[1], cast(Config, OmegaConf.to_container(valid)), step) from None
             return cast(Config, OmegaConf.to_container(config, resolve=True))
         except MissingConfigException as error:
@@ -139,14 +133,14 @@ def without_paths(config: Config, prefix: str = "") -> Config:
     }
 
 
-def _key(override: str) -> str:
+def key_of(override: str) -> str:
     return override.partition("=")[0].lstrip("+~")
 
 
-def _literal(value: Any) -> str:
+def literal(value: Any) -> str:
     """A value in Hydra's grammar."""
-    if isinstance(value, list):
-        return f"[{','.join(map(_literal, value))}]"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(literal, value))}]"
     if isinstance(value, str):
         return QuotedString(value.replace("${", r"\${"), Quote.single).with_quotes()
     return "null" if value is None else str(value)
@@ -156,29 +150,22 @@ def _quoted(override: str) -> str:
     key, equals, value = override.partition("=")
     if not equals and not key.startswith("~"):
         raise DeltaBMIError(f"'{override}' is not an option. Options are written KEY=VALUE; see --help.")
-    if not equals or not TEXT_KEY.fullmatch(_key(key)) or value == "null":
+    if not equals or not TEXT_KEY.fullmatch(key_of(key)) or value == "null":
         return override
     if not value:
         raise DeltaBMIError(f"{key}= has no value.")
     already_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-    return (
-        f"{'++' + _key(key) if _key(key).startswith('with.') else key}={value if already_quoted else _literal(value)}"
-    )
+    key = f"++{key_of(key)}" if key_of(key).startswith("with.") else key
+    return f"{key}={value if already_quoted else literal(value)}"
 
 
-def _alternatives(override: str) -> list[str]:
-    key, _, value = override.partition("=")
-    name = re.sub(r"^steps\.[^.]+\.", "", _key(key))
-    if TEXT_KEY.fullmatch(name):
-        whole = name == "out" or value.startswith(("'", '"')) or Path(value).exists()
-        return [override] if whole else [f"{key}={part}" for part in value.split(",")]
+def parsed(override: str) -> Override:
     try:
-        parsed = OverridesParser.create().parse_overrides([_quoted(override)])[0]
+        return OverridesParser.create().parse_overrides([_quoted(override)])[0]
     except OverrideParseException:
         raise _unreadable(override) from None
-    if parsed.is_interval_sweep():
-        raise DeltaBMIError(f"'{override}' has no list of values. Write KEY=A,B or KEY=range(START,STOP).")
-    return [f"{key}={one}" for one in parsed.sweep_string_iterator()] if parsed.is_sweep_override() else [override]
+    except HydraException as error:
+        raise DeltaBMIError(f"Cannot read '{override}': {str(error).splitlines()[0]}") from None
 
 
 def _unreadable(override: str) -> DeltaBMIError:
@@ -193,6 +180,8 @@ def _unknown_option(key: str, config: Config, step: str) -> DeltaBMIError:
     first = key.partition(".")[0]
     if key in ("data.root", "data.config"):
         hint = "Choose the source first, with data=folder or data=ptbxl."
+    elif first == "launcher" and config.get("launcher", {}).get("kind") == "local":
+        hint = f"For a cluster's options, add launcher=slurm. {suggest(key, known)}"
     elif "steps" in config and first in ("model", "analysis", "exposure"):
         names = [name for name, spec in config["steps"].items() if (spec["command"] == "train") == (first == "model")]
         named = [name for name in names if name in key or (name, key) == ("prognosis", "exposure")]

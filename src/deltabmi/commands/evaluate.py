@@ -14,10 +14,10 @@ from deltabmi.commands.catalogue import Config
 from deltabmi.commands.scoring import score_runs
 from deltabmi.commands.terminal import show_section
 from deltabmi.errors import DeltaBMIError, Unavailable
-from deltabmi.files import digest
+from deltabmi.files import digest, locked
 from deltabmi.options import parse
 from deltabmi.runs.findings import Findings, write_findings
-from deltabmi.runs.folder import Run, RunInfo, locked, require_writable, writing
+from deltabmi.runs.folder import Run, RunInfo, require_writable, writing
 from deltabmi.version import VERSION
 
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 SOURCES = "deltabmi.cohort.sources."
 
 
-def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
+def evaluate(config: Config, cohort: Cohort | None = None, job_type: str = "evaluate") -> Run:
     """Add analyses to the run's own folder, or write them to `out`. Those that are up to date are kept."""
     building.check_run_options(config)
     analyses: dict[str, Analysis] = building.analyses_of(config)
@@ -77,7 +77,7 @@ def evaluate(config: Config, cohort: Cohort | None = None) -> Run:
             if MAIN in runs:
                 run.write_scores(scored.main.scores)
         if findings:
-            with building.tracker_of(config, run, "evaluate") as tracker:
+            with building.tracker_of(config, run, job_type, runs.get(MAIN)) as tracker:
                 for name, found in findings.items():
                     folder = run.path / "analyses" / name
                     if kept := run.keep_aside(name):

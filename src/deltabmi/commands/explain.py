@@ -17,7 +17,7 @@ def explain(config: Config, cohort: Cohort | None = None) -> Run:
     analyses = {name: node for name, node in config["analysis"].items() if name == fitting or name not in EXPLANATIONS}
     config = {**config, "analysis": analyses}
     if fitting != "explain":
-        return evaluate(config, cohort)
+        return evaluate(config, cohort, "explain")
     if not config["vae"]:
         raise DeltaBMIError("`deltabmi explain` needs vae=… for an ECG model: the folder of a trained model=vae.")
     vae = Run.trained(config["vae"], step=VAE)
@@ -26,7 +26,7 @@ def explain(config: Config, cohort: Cohort | None = None) -> Run:
             f"{run.path} and {vae.path} split people differently, so one has learned from the other's test people. "
             "Train both with the same data.split_seed and the same `split` column."
         )
-    return evaluate({**config, "with": {**config["with"], VAE: str(vae.path)}}, cohort)
+    return evaluate({**config, "with": {**config["with"], VAE: str(vae.path)}}, cohort, "explain")
 
 
 def _split_differently(*runs: Run) -> bool:

@@ -5,20 +5,27 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from deltabmi.commands import building
-from deltabmi.commands.catalogue import COMMANDS, execute
+from deltabmi.commands.catalogue import COMMANDS
 from deltabmi.commands.compose import Composer
+from deltabmi.commands.launching import launch
 from deltabmi.commands.predict import TrainedModel, trained_model
 from deltabmi.errors import DeltaBMIError, suggest
 
 if TYPE_CHECKING:
     from deltabmi.cohort.cohort import Cohort
 
+MULTIRUN = ("-m", "--multirun")
+
 
 def run(command: str, *overrides: str) -> Any:
-    """Run a command as the terminal would: run("train", "data=ptbxl", "data.root=ptb-xl")."""
+    """Run a command as the terminal would: run("train", "data=ptbxl", "data.root=ptb-xl").
+
+    A sweep returns its leaderboard.
+    """
     if command not in COMMANDS:
         raise DeltaBMIError(f"There is no command '{command}'. {suggest(command, COMMANDS)}")
-    return execute(command, Composer().compose(command, overrides))
+    options = [override for override in overrides if override not in MULTIRUN]
+    return launch(command, options, Composer(), multirun=len(options) < len(overrides))
 
 
 def load(run: str | PathLike[str], *overrides: str) -> TrainedModel:

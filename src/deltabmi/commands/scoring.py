@@ -1,6 +1,5 @@
 """Gives a cohort the scores of a finished run: the stored ones, or new ones if the cohort is another."""
 
-import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -10,12 +9,11 @@ from deltabmi.analyses.scored import MAIN, SEEN, ScoredRun
 from deltabmi.cohort.cohort import Block, Cohort
 from deltabmi.cohort.description import BlockSpec
 from deltabmi.cohort.problems import visit_problems
+from deltabmi.commands.seen import earlier_splits, people_of
 from deltabmi.ecg.cache import Cache
 from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.base import Inputs, Model, Trainer
 from deltabmi.runs.folder import Run
-
-log = logging.getLogger(__name__)
 
 
 def score_runs(
@@ -59,46 +57,31 @@ def _score(
         lent = {name: lent_scores(other) for name, other in others.items() if model.reads_tables}
         inputs = model.prepare(with_scores(cohort, lent), model.target, cache)
     if inputs.fingerprint == run.info.data_fingerprint:
+        if stored is None and run.info.splits_moved:
+            raise DeltaBMIError(f"{run.path} is an export, which cannot say who is held out here. Use the run itself.")
+        if stored is not None and run.info.splits_moved:
+            inputs = replace(inputs, visits=inputs.visits.assign(split=stored["split"].to_numpy()))
         scores = model.score(inputs, trainer) if stored is None else stored
-        return ScoredRun(model, scores, inputs, inputs.fingerprint, external=False)
+        return ScoredRun(model, scores, inputs, run.info.data_fingerprint, external=False)
     if not may_be_external:
         raise DeltaBMIError(
             f"These are not the data that {run.path} was trained on: visits, splits, target values or inputs "
             "differ. Train again, or evaluate them as an external cohort by giving both data=… and out=DIR."
         )
     fingerprint = inputs.fingerprint
-    inputs = inputs if stored is None else _unseen(inputs, stored, model)
+    inputs = inputs if stored is None else _unseen(inputs, people_of(run, model.cross_fitted), model)
     if inputs.visits.empty:
         raise Unavailable("No visit of this cohort has the model's inputs. `deltabmi check` shows what it has.")
     return ScoredRun(model, model.score_external(inputs, trainer), inputs, fingerprint, external=True)
 
 
-def _unseen(inputs: Inputs, stored: pd.DataFrame, model: Model) -> Inputs:
-    """Drop whoever the model learned from, since an "external" cohort may be a later export of the same one.
-
-    A person is known by a recording, and by ID unless the two cohorts merely number their people alike.
-    """
-    visits, learned = inputs.visits, stored[(stored["split"] != "test") | model.cross_fitted]
-    seen = visits["content"].isin(learned["content"])
-    if _share_identifiers(visits, stored):
-        seen |= visits["person_id"].isin(learned["person_id"])
-    elif visits["person_id"].isin(learned["person_id"]).any():
-        log.warning("Some IDs are also in the training cohort. Their data are unlike, so they count as other people.")
-    seen = visits["unit"].isin(visits.loc[seen, "unit"])
+def _unseen(inputs: Inputs, people: list[pd.DataFrame], model: Model) -> Inputs:
+    """Drop whoever the model learned from, since an "external" cohort may be a later export of the same one."""
+    visits = inputs.visits
+    seen = earlier_splits(visits, people) != "test"
     if not model.target:  # such a model may score them, but they are no test of it
         return replace(inputs, visits=visits.assign(split=visits["split"].mask(seen, "train")))
     if seen.all():
         raise Unavailable("This cohort has nobody with usable inputs whom the model did not learn from.")
     dropped = visit_problems("visits", visits[seen], SEEN)
     return replace(inputs, visits=visits[~seen], left_out=pd.concat([inputs.left_out, dropped]))
-
-
-def _share_identifiers(visits: pd.DataFrame, stored: pd.DataFrame) -> bool:
-    """Whether equal IDs go with equal recordings, or with measurements that are far more alike than strangers'."""
-    if len(visits[["person_id", "content"]].merge(stored[["person_id", "content"]])):
-        return True
-    now, before = (table.groupby("person_id")["measured"].first().dropna() for table in (visits, stored))
-    now, before = now.align(before, join="inner")
-    if now.nunique() > 2 and ((now - before).abs() <= 0.051).mean() > 0.5:
-        return True
-    return min(now.nunique(), before.nunique()) > 1 and now.corr(before) > max(0.3, 3 / len(now) ** 0.5)

@@ -1,5 +1,6 @@
 """Preprocesses many files on all cores, in order and in constant memory."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 FILES_PER_CHUNK = 64
 WORTH_A_POOL = 500  # fewer files are read before a worker has finished its imports
 BYTES_AHEAD = 64 * 2**20
-ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def prepare_in_chunks(paths: Sequence[Path], settings: Preparation, workers: int | None) -> Iterator[list[Prepared]]:
@@ -29,8 +29,10 @@ def prepare_in_chunks(paths: Sequence[Path], settings: Preparation, workers: int
 
     import loky
 
+    from deltabmi.cores import end_with, thread_limits
+
     workers = workers or loky.cpu_count()
-    pool = loky.ProcessPoolExecutor(workers, env=ONE_THREAD)
+    pool = loky.ProcessPoolExecutor(workers, initializer=end_with, initargs=(os.getpid(),), env=thread_limits(1))
     ahead = max(2 * workers, BYTES_AHEAD // (FILES_PER_CHUNK * settings.row.itemsize))
     pending: deque[Future] = deque(pool.submit(prepare_files, chunk, settings) for chunk in islice(chunks, ahead))
 

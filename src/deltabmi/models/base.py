@@ -31,6 +31,9 @@ class Trainer:
     precision: Literal["auto", "bf16", "float32"]
     threads: Count | None
     max_minutes: Positive | None
+    devices: Count | None = 1  # on each node; None is all of them
+    nodes: Count = 1
+    compile: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,13 @@ class Inputs:
         return digest(identity.to_csv(index=False, float_format="%.6g", lineterminator="\n") + self.details)
 
 
+OnEpoch = Callable[[Mapping[str, float]], None]
+
+
+def unheeded(metrics: Mapping[str, float]) -> None:
+    return None
+
+
 @dataclass(frozen=True)
 class Job:
     """What a fit needs besides its data."""
@@ -56,7 +66,8 @@ class Job:
     seed: int
     trainer: Trainer
     workspace: Path  # a fit that was killed resumes from what it left here
-    on_epoch: Callable[[Mapping[str, float]], None] = lambda metrics: None
+    on_epoch: OnEpoch = unheeded  # an error that it raises ends the fit
+    start: "Model | None" = None  # a finished model of the same architecture, to go on from
 
 
 class Model(ABC):
@@ -64,6 +75,8 @@ class Model(ABC):
 
     reads_tables: ClassVar[bool] = False  # rather than ECG files
     explained_by: ClassVar[str] = "explain"  # the analysis that `deltabmi explain` runs
+    ranked_by: ClassVar[tuple[str, int]] = ("val/r2", 1)  # the metric of a sweep, and -1 if less is better
+    architecture: ClassVar[tuple[str, ...]] = ()  # the options that fine-tuning must keep; none if it has no such use
     target: str  # empty if it learns without one
 
     @property
@@ -79,6 +92,20 @@ class Model(ABC):
     def cross_fitted(self) -> bool:
         """Whether it learned from everyone, and scored each person with a model that had not seen them."""
         return False
+
+    @property
+    def measured_on(self) -> Any:
+        """Whatever gives its validation metric a meaning, besides the people and their target values."""
+        return self.target
+
+    @property
+    def starting_point(self) -> "Model":
+        """What fine-tuning goes on from."""
+        return self
+
+    def in_folds(self, folds: int) -> "Model":
+        """A model that gives everyone a score that analyses may use; itself, if it does so already."""
+        return self
 
     @property
     @abstractmethod

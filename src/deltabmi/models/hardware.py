@@ -8,11 +8,14 @@ import torch
 from deltabmi.errors import DeltaBMIError
 from deltabmi.models.base import Trainer
 
+CPU_PROCESSES = 2
+
 
 @dataclass(frozen=True)
 class Hardware:
     device: str
     bf16: bool
+    count: int  # of devices to train on, on each node
 
     def autocast(self) -> AbstractContextManager:
         return torch.autocast(self.device, torch.bfloat16, enabled=self.bf16)
@@ -25,7 +28,12 @@ def choose_hardware(trainer: Trainer) -> Hardware:
         raise DeltaBMIError(f"trainer.device={device}, but torch finds no such device. Use trainer.device=auto.")
     if trainer.threads:
         torch.set_num_threads(trainer.threads)
-    return Hardware(device, has_fast_bf16(device) if trainer.precision == "auto" else trainer.precision == "bf16")
+    present = {"cuda": torch.cuda.device_count(), "mps": 1}.get(device)
+    count = trainer.devices or present or CPU_PROCESSES
+    if present and count > present:
+        raise DeltaBMIError(f"trainer.devices={count}, but torch finds {present}. Use trainer.devices=null for all.")
+    bf16 = has_fast_bf16(device) if trainer.precision == "auto" else trainer.precision == "bf16"
+    return Hardware(device, bf16, count)
 
 
 def has_fast_bf16(device: str) -> bool:

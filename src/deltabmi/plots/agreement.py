@@ -50,16 +50,20 @@ def before_and_after(measured: np.ndarray, gaps: dict[str, np.ndarray], label: s
 
 
 @styled()
-def learning_curves(curve: pd.DataFrame, best_epoch: int) -> Figure:
-    """A panel for each quantity, with its training and validation curves."""
+def learning_curves(curve: pd.DataFrame, kept: pd.Index) -> Figure:
+    """A panel for each quantity, with its training and validation curves, and a ring round the `kept` rows."""
     logged = [name for name in curve if "/" in name]
     quantities = list(dict.fromkeys(name.partition("/")[2] for name in logged))
     figure, panels = new_figure(FULL_WIDTH, 2.4, columns=len(quantities))
+    fits = [rows for _, rows in curve.groupby((curve["epoch"] == 1).cumsum())]
     for axes, quantity in zip(panels, quantities, strict=True):
         for split, label, colour in (("train", "Training", GREY), ("val", "Validation", "C0")):
             if f"{split}/{quantity}" in curve:
-                axes.plot(curve["epoch"], curve[f"{split}/{quantity}"], ".-", color=colour, label=label)
-        axes.axvline(best_epoch, color=ORANGE, linestyle=":", linewidth=0.9, label="Kept")
+                lines = [axes.plot(fit["epoch"], fit[f"{split}/{quantity}"], ".-", color=colour)[0] for fit in fits]
+                lines[0].set_label(label)
+        axes.plot(
+            *curve.loc[kept, ["epoch", f"val/{quantity}"]].T.to_numpy(), "o", color=ORANGE, mfc="none", label="Kept"
+        )
         axes.set(title=TITLES.get(quantity, quantity.replace("_", " ").capitalize()), xlabel="Epoch")
         axes.locator_params(axis="x", integer=True)
     panels[0].legend()

@@ -2,17 +2,16 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import yaml
-from filelock import FileLock, Timeout
 
 from deltabmi.errors import DeltaBMIError
-from deltabmi.files import read_json, remove, whole, write_json, write_text
+from deltabmi.files import locked, read_json, remove, whole, write_json, write_text
 from deltabmi.models.base import Model
 from deltabmi.options import parse
 from deltabmi.runs.findings import Section
@@ -22,7 +21,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT_VERSION = 1
-RESULTS = ("model", "checkpoints", "analyses", "borrowed", "scores.parquet", "metrics.json", "report.html")
+RESULTS = ("model", "checkpoints", "analyses", "borrowed", "ancestors", "scores.parquet", "metrics.json", "report.html")
 TRAINING = "training"
 
 
@@ -46,6 +45,7 @@ class RunInfo:
     data_fingerprint: str  # of what the model read
     status: Literal["running", "complete"] = "running"
     steps: dict[str, Step] = field(default_factory=dict)
+    splits_moved: bool = False  # by fine-tuning, since the first model had seen some held-out people
     format_version: int = FORMAT_VERSION
     package_version: str = VERSION
 
@@ -121,6 +121,20 @@ class Run:
         with whole(self.path / "borrowed" / f"{name}.parquet") as partial:
             scores.to_parquet(partial)
 
+    def ancestors(self) -> list["pd.DataFrame"]:
+        """The people of each model that this one was fine-tuned from."""
+        import pandas as pd
+
+        return [pd.read_parquet(path) for path in sorted(self.path.glob("ancestors/[!.]*.parquet"))]
+
+    def write_ancestors(self, tables: Sequence["pd.DataFrame"]) -> None:
+        for number, table in enumerate(tables):
+            with whole(self.path / "ancestors" / f"{number}.parquet") as partial:
+                table.to_parquet(partial, index=False)
+
+    def metrics(self) -> dict[str, float]:
+        return read_json(self.path / "metrics.json")
+
     def own_sections(self) -> dict[str, Section]:
         stored = sorted((self.path / "analyses").glob("[!.]*/findings.json"))
         return {file.parent.name: Section.read(file.parent) for file in stored}
@@ -173,20 +187,6 @@ def require_writable(path: Path, command: str) -> None:
             raise DeltaBMIError(f"{path} holds the results of `deltabmi {other}`. Give another folder with out=DIR.")
     elif path.exists() and (not path.is_dir() or any(path.glob("[!.]*"))):
         raise DeltaBMIError(f"{path} exists and is neither empty nor a run folder. Give a new one with out=DIR.")
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """One writer at a time. What a killed writer left half-made is removed."""
-    path.mkdir(parents=True, exist_ok=True)
-    try:
-        held = FileLock(path / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise DeltaBMIError(f"Another command is writing to {path}. Wait for it, or give another out=DIR.") from None
-    with held:
-        for abandoned in [*path.glob(".partial-*"), *path.glob("*/.partial-*")]:
-            remove(abandoned)
-        yield
 
 
 @contextmanager

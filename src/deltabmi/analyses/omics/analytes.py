@@ -81,13 +81,17 @@ class Analytes:
             figures["correlations"] = Plot(
                 correlation_map(r.iloc[:15, :15]), "Correlations among the strongest analytes."
             )
+        combined = any(np.size(getattr(fit[-1], "combinations_", ())) for fit in head.models.members.values())
+        against = (
+            " The trees also read combinations, so SHAP values were sampled against the average person." * combined
+        )
         tables["flow"], left_out = flow([source])
         return Findings(
             title=f"Analytes behind the predicted {target}",
             answer=answer,
             methods=(
                 f"{'Coefficients' if linear else 'SHAP values and impurity importances'} came from "
-                f"each fold's model. Each analyte that any model used was then related to {scale} alone (r²), and by "
+                f"each fold's model.{against} Each analyte that any model used was then related to {scale} alone (r²), and by "
                 f"least squares adjusted for {adjusted_for(source, False)}, with robust errors and Benjamini–Hochberg "
                 "correction. They were chosen for their association, so these p-values describe and do not confirm."
             ),

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import pandas as pd
 
+from deltabmi.analyses.scored import listing
 from deltabmi.cohort.cohort import Cohort
 from deltabmi.cohort.names import name_and_unit
 from deltabmi.cohort.problems import count_problems, visit_problems
@@ -32,12 +34,14 @@ def training_findings(
     }
     methods, metrics, figures = f"{design} {model.describe()}", {**metrics, "train/seconds": seconds}, {}
     if len(curve):
-        best = int(curve.loc[curve["val/loss"].idxmin(), "epoch"])
-        methods += f" That was epoch {best} of {len(curve)}."
-        metrics |= {"train/seconds": curve["seconds"].iloc[-1], "train/best_epoch": best}
+        fits = curve.groupby((curve["epoch"] == 1).cumsum())
+        kept = pd.Index(fits["val/loss"].idxmin())
+        best = curve.loc[kept, "epoch"].astype(int).tolist()
+        methods += f" That was epoch {listing([f'{at} of {n}' for at, n in zip(best, fits.size(), strict=True)])}."
+        metrics |= {"train/seconds": fits["seconds"].last().sum(), "train/best_epoch": np.median(best)}
         tables["curve"] = Table(curve.rename(columns=lambda name: name.replace("/", "_")), "Learning curve.")
         figures["curve"] = Plot(
-            learning_curves(curve, best),
+            learning_curves(curve, kept),
             "Learning curves. The training loss also reflects augmentation and any side targets.",
         )
     return Findings(
@@ -63,7 +67,7 @@ def _of_folds(
     validated = "Too few people are outside the test split for a validation."
     if metrics:
         validated = (
-            f"Validated without the test split, in {shown_count(metrics['val/n'])} people, {model.summarise(metrics)}."
+            f"In {shown_count(metrics['val/n'])} held-out people outside the test split, {model.summarise(metrics)}."
         )
     return (
         f"The model learned from {shown_count(splits['n_people'].sum())} people, and scored each out of fold. "

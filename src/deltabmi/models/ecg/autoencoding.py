@@ -17,7 +17,9 @@ class Autoencoding(Module):
     def __init__(self, network: Autoencoder, options: "BeatVae", steps: int) -> None:
         super().__init__()
         self.network, self.options, self.steps = network, options, steps
-        self.validated: list[Tensor] = []
+
+    def compile_networks(self) -> None:
+        vars(self.network).update({name: torch.compile(getattr(self.network, name)) for name in ("encode", "decode")})
 
     def training_step(self, batch: tuple[Tensor, Tensor], _: int) -> Tensor:
         beats, rates = self._augmented(*batch)
@@ -32,11 +34,10 @@ class Autoencoding(Module):
         mean, log_sd = self.network.encode(beats, rates)
         errors, kl = self.network.decode(mean, rates) - beats, divergence(mean, log_sd).sum(1)
         per_beat = [self._loss(errors, kl, self.options.beta), errors.square().mean((1, 2)), kl, mean]
-        self.validated.append(torch.column_stack(per_beat).cpu())
+        self.validated.append(torch.column_stack(per_beat))
 
     def on_validation_epoch_end(self) -> None:
-        seen = torch.cat(self.validated)
-        self.validated.clear()
+        seen = self.take_validated()
         loss, squared, kl = seen[:, :3].mean(0).tolist()
         active = int((seen[:, 3:].std(0) > ACTIVE_SD).sum())
         self.epoch_metrics = {

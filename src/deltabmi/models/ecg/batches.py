@@ -1,7 +1,7 @@
 """Batches cut straight from the memory-mapped cache."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import torch
@@ -22,11 +22,18 @@ class Recordings:
     targets: np.ndarray
     epoch: int = 0
 
+    @property
+    def batch_size(self) -> int:
+        return batch_size_for(self.signals.dtype.shape[1])
+
+    def share(self, part: slice) -> "Recordings":
+        return replace(self, rows=self.rows[part], targets=self.targets[part].copy())
+
     def __len__(self) -> int:
-        return -(-len(self.rows) // batch_size_for(self.signals.dtype.shape[1]))
+        return -(-len(self.rows) // self.batch_size)
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        store, size = self.signals.open(), batch_size_for(self.signals.dtype.shape[1])
+        store, size = self.signals.open(), self.batch_size
         for start in range(0, len(self.rows), size):
             batch = slice(start, start + size)
             yield torch.from_numpy(store[self.rows[batch]]), torch.from_numpy(self.targets[batch])
@@ -45,6 +52,10 @@ class Crops:
     batch_size: int
     seed: int
     epoch: int = 0
+    part: slice = field(default_factory=lambda: slice(None))  # of each batch
+
+    def share(self, part: slice) -> "Crops":
+        return replace(self, part=part)
 
     def __len__(self) -> int:
         return self.passes * max(1, len(self.rows) // self.batch_size)
@@ -56,7 +67,8 @@ class Crops:
             order = np.stack([rng.permutation(len(self.rows)) for _ in range(self.members)])
             for batch in range(len(self) // self.passes):
                 chosen = order[:, batch * self.batch_size : (batch + 1) * self.batch_size]
-                starts = rng.integers(crops.shape[2], size=chosen.shape)
+                starts = rng.integers(crops.shape[2], size=chosen.shape)[:, self.part]
+                chosen = chosen[:, self.part]
                 yield torch.from_numpy(crops[self.rows[chosen], :, starts]), torch.from_numpy(self.targets[chosen])
 
 
@@ -69,6 +81,10 @@ class Beats:
     batch_size: int
     seed: int | None = None
     epoch: int = 0
+    part: slice = field(default_factory=lambda: slice(None))  # of each batch
+
+    def share(self, part: slice) -> "Beats":
+        return replace(self, rows=self.rows[part]) if self.seed is None else replace(self, part=part)
 
     def __len__(self) -> int:
         return -(-len(self.rows) // self.batch_size)
@@ -76,7 +92,7 @@ class Beats:
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         store = self.signals.open()
         rows = self.rows if self.seed is None else np.random.default_rng([self.seed, self.epoch]).permutation(self.rows)
-        return (beat_tensors(store[batch]) for batch in np.array_split(rows, len(self)))
+        return (beat_tensors(store[batch[self.part]]) for batch in np.array_split(rows, len(self)))
 
 
 def beat_tensors(rows: np.ndarray) -> tuple[Tensor, Tensor]:

@@ -29,16 +29,24 @@ class Ensemble(nn.Module):
         self.register_buffer("scale", torch.ones(outputs))
         self.register_buffer("blend", torch.tensor(USUAL_BLEND if ridge else (1.0,)))
 
-    def start_from(self, sample: Tensor, targets: Tensor, recordings: Iterable[tuple[Tensor, Tensor]]) -> None:
-        """Set all that is measured once on the training data, before the first step."""
+    def scale_inputs(self, sample: Tensor) -> None:
+        """From some training recordings, before the first step."""
+        for part in self.modules():
+            if isinstance(part, Compander | SpatialRidge):
+                part.scale_to(sample)
+
+    def aim_at(self, targets: Tensor) -> None:
+        """Take these targets' scale, and forget the answers for any earlier ones."""
         self.mean.copy_(targets.nanmean(0).nan_to_num())
         spread = (targets - self.mean).square().nanmean(0).sqrt()
         self.scale.copy_(torch.where(spread > 0, spread, 1.0))
-        for compander in self.modules():
-            if isinstance(compander, Compander):
-                compander.fit(sample)
+        for part in self.modules():
+            if isinstance(part, ResNet | SpatialRidge):
+                part.forget_target()
+
+    def fit_ridge(self, recordings: Iterable[tuple[Tensor, Tensor]]) -> None:
         if self.ridge:
-            self.ridge.fit(sample, ((signals, self.standardised(known)[:, 0]) for signals, known in recordings))
+            self.ridge.fit((signals, self.standardised(known)[:, 0]) for signals, known in recordings)
 
     def standardised(self, targets: Tensor) -> Tensor:
         return (targets - self.mean) / self.scale

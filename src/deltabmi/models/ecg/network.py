@@ -51,10 +51,13 @@ class ResNet(nn.Module):
         self.flatten = head == "flatten"
         steps = samples // (stem[1] * math.prod(stride for _, stride in blocks))
         self.head = nn.Linear(widths[-1] * (steps if self.flatten else 1), outputs)
-        # Outputs are standardised, so an untrained network predicts the training mean.
+        self.forget_target()
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forget_target(self) -> None:
+        """Outputs are standardised, so the network then predicts the training mean."""
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, signal: Tensor) -> Tensor:
         # bf16 keeps under three digits: too few for the differences between leads, or for the output.
@@ -109,7 +112,7 @@ class Compander(nn.Module):
         super().__init__()
         self.register_buffer("mixing", torch.zeros(leads, 2 * leads))
 
-    def fit(self, signals: Tensor) -> None:
+    def scale_to(self, signals: Tensor) -> None:
         """From training recordings, recordings × leads × samples."""
         samples = signals.transpose(1, 2).flatten(0, 1).double().clamp(-2, 2)
         # The floor keeps leads that are sums of others (III, aVR) from having their rounding error blown up.

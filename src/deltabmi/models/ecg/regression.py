@@ -22,7 +22,10 @@ class Regression(Module):
     def __init__(self, ensemble: Ensemble, options: "ResNetRegressor", steps: int) -> None:
         super().__init__()
         self.ensemble, self.options, self.steps = ensemble, options, steps
-        self.validated: list[tuple[Tensor, Tensor]] = []
+
+    def compile_networks(self) -> None:
+        for network in self.ensemble.networks:
+            network.compile()
 
     def training_step(self, batch: tuple[Tensor, Tensor], _: int) -> Tensor:
         crops, targets = pad_to(batch[0], self.ensemble.window).float(), batch[1]
@@ -40,14 +43,14 @@ class Regression(Module):
         return per_target[0] + self.options.side_weight * per_target[1:].sum()
 
     def validation_step(self, batch: tuple[Tensor, Tensor], _: int) -> None:
-        self.validated.append((self.ensemble.opinions(batch[0]), batch[1]))
+        self.validated.append(torch.column_stack([self.ensemble.opinions(batch[0]), batch[1][:, :1]]))
 
     def on_validation_epoch_end(self) -> None:
-        opinions, targets = (torch.cat(parts) for parts in zip(*self.validated, strict=True))
+        seen = self.take_validated()
+        opinions, targets = seen[:, :-1], seen[:, -1:]
         with torch.autocast(self.device.type, enabled=False):
             self.ensemble.fit_blend(opinions, targets)
         predicted, measured = torch.stack([self.ensemble.blended(opinions), targets[:, 0]]).cpu().double().numpy()
-        self.validated.clear()
         loss = float(((predicted - measured) ** 2).mean()) / self.ensemble.scale[0].item() ** 2
         metrics = accuracy(predicted, measured)
         self.epoch_metrics = {"val/loss": loss, "val/r2": metrics["r2"], "val/mae": metrics["mae"]}

@@ -1,33 +1,29 @@
 """model=resnet and model=resnet_paper: one regressor under two configs. torch loads on first use."""
 
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 
-from deltabmi.ecg.cache import Cache
-from deltabmi.ecg.parallel import prepare_in_chunks, table_of
 from deltabmi.ecg.preprocessing import SECONDS, Preprocessing
 from deltabmi.ecg.record import chosen_leads
 from deltabmi.errors import DeltaBMIError
 from deltabmi.models.base import Inputs, Job, Trainer
+from deltabmi.models.ecg.regressor import EcgRegressor, Predict
 from deltabmi.models.regressor import Regressor
-from deltabmi.models.weights import count_weights, read_weights, weights_of, write_weights
+from deltabmi.models.weights import count_weights, set_weights, weights_of
 from deltabmi.options import Count, NonNegative, Positive, Probability
 
 if TYPE_CHECKING:
-    from deltabmi.cohort.cohort import Cohort
     from deltabmi.models.ecg.ensemble import Ensemble
 
 WHITENING_SAMPLES = 1_000_000
 
 
 @dataclass
-class ResNetRegressor(Regressor):
+class ResNetRegressor(EcgRegressor):
     """The options are explained in configs/model/resnet.yaml."""
 
     leads: tuple[str, ...]
@@ -61,6 +57,11 @@ class ResNetRegressor(Regressor):
     epochs: Count
     patience: Count
 
+    architecture = (
+        *("leads", "rate", "band_hz", "mains_hz", "window_seconds", "members", "width", "depth", "channels", "strides"),
+        *("kernel", "stem_kernel", "stem_rate", "stride_first", "compand", "spatial_ridge", "head", "side_targets"),
+    )
+
     def __post_init__(self) -> None:
         self.leads = chosen_leads(self.leads)
         if not self.channels or len(self.channels) != len(self.strides):
@@ -71,11 +72,15 @@ class ResNetRegressor(Regressor):
             raise DeltaBMIError("model.spatial_ridge needs a model.rate of 60 Hz or more.")
         if not self.band_hz[0] < min(self.band_hz[1], 50):
             raise DeltaBMIError("model.band_hz is [low, high] in Hz, with low under high and under 50.")
-        self._weights: dict[str, np.ndarray] = {}
 
     @property
     def preprocessing(self) -> Preprocessing:
         return Preprocessing(self.leads, self.rate, self.band_hz, self.mains_hz)
+
+    def in_folds(self, folds: int) -> Regressor:
+        from deltabmi.models.ecg.crossfit import CrossFitted
+
+        return CrossFitted(self, folds)
 
     def build(self) -> "Ensemble":
         """The untrained networks."""
@@ -108,11 +113,6 @@ class ResNetRegressor(Regressor):
         ridge = SpatialRidge(len(self.leads)) if self.spatial_ridge else None
         return Ensemble(networks, ridge, outputs, window, math.ceil(self.windows / self.members))
 
-    def prepare(self, cohort: "Cohort", target: str, cache: Cache) -> Inputs:
-        from deltabmi.models.ecg.inputs import ecg_inputs
-
-        return ecg_inputs(cohort, target, self.preprocessing, cache)
-
     def learn(self, inputs: Inputs, job: Job) -> pd.DataFrame:
         from deltabmi.models.ecg.inputs import split_of
 
@@ -127,33 +127,28 @@ class ResNetRegressor(Regressor):
         torch.manual_seed(job.seed)
         ensemble, signals = self.build(), inputs.data
         rows, targets = train["cache_row"].to_numpy(), self._targets(train)
-        spread = max(1, len(rows) * SECONDS * self.rate // WHITENING_SAMPLES)
-        sample = torch.from_numpy(signals.open()[rows[::spread]])
-        ensemble.start_from(sample, torch.from_numpy(targets), Recordings(signals, rows, targets))
+        if isinstance(job.start, ResNetRegressor):
+            set_weights(ensemble, job.start.weights)
+        else:
+            spread = max(1, len(rows) * SECONDS * self.rate // WHITENING_SAMPLES)
+            ensemble.scale_inputs(torch.from_numpy(signals.open()[rows[::spread]]))
+        if job.start is None or job.start.target != self.target:
+            ensemble.aim_at(torch.from_numpy(targets))
+        ensemble.fit_ridge(Recordings(signals, rows, targets))
         crops = Crops(signals, rows, targets, ensemble.window, self.members, self.passes, self.batch_size, job.seed)
         recordings = Recordings(signals, val["cache_row"].to_numpy(), self._targets(val))
         module = Regression(ensemble, self, self.epochs * len(crops))
         curve = fit_module(module, crops, recordings, self.epochs, self.patience, job)
-        self._weights = weights_of(ensemble)
+        self.weights = weights_of(ensemble)
         return curve
 
-    def estimate(self, inputs: Inputs, visits: pd.DataFrame, trainer: Trainer) -> np.ndarray:
+    def predictor(self, trainer: Trainer) -> Predict:
         from deltabmi.models.ecg.predictor import Predictor
 
-        return Predictor(self.build(), self._weights, trainer)(inputs.data.open(), visits["cache_row"].to_numpy())
-
-    def predict(self, paths: Sequence[Path], trainer: Trainer, workers: int | None) -> Iterator[pd.DataFrame]:
-        chunks = prepare_in_chunks(paths, self.preprocessing, workers)  # they are read while torch loads
-
-        from deltabmi.models.ecg.predictor import Predictor
-
-        predictor = Predictor(self.build(), self._weights, trainer)
-        return (
-            table_of(chunk, lambda rows: self.with_interval(predictor(rows, np.arange(len(rows))))) for chunk in chunks
-        )
+        return Predictor(self.build(), self.weights, trainer)
 
     def describe(self) -> str:
-        size = count_weights(self._weights)
+        size = count_weights(self.weights)
         networks = "A residual network" if self.members == 1 else f"An ensemble of {self.members} residual networks"
         ridge = self.spatial_ridge * (
             " Its output was blended, by weights adjusted on the validation people, with that of a kernel ridge "
@@ -169,14 +164,6 @@ class ResNetRegressor(Regressor):
             f"{'Huber' if self.loss == 'huber' else 'squared-error'} loss.{ridge} The weights of the best "
             "validation epoch were kept."
         )
-
-    def write_state(self, folder: Path) -> None:
-        super().write_state(folder)
-        write_weights(folder, self._weights)
-
-    def read_state(self, folder: Path) -> None:
-        super().read_state(folder)
-        self._weights = read_weights(folder)
 
     def _targets(self, visits: pd.DataFrame) -> np.ndarray:
         """The target, then the side targets; one that the cohort lacks is missing throughout and teaches nothing."""

@@ -32,8 +32,7 @@ class SpatialRidge(nn.Module):
         self.register_buffer("phase", torch.zeros(FEATURES))
         self.register_buffer("coefficients", torch.zeros(FEATURES + 1))
 
-    def fit(self, sample: Tensor, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
-        """`sample` sets the scales; `batches` are all training recordings, with standardised targets."""
+    def scale_to(self, sample: Tensor) -> None:
         usual = _covariances(sample).mean(0)
         # The floor is for leads that are sums of others.
         self.whitening.copy_(with_eigenvalues(usual, lambda v: v.maximum(1e-4 * v[:, -1:]).clamp(min=1e-12).rsqrt()))
@@ -42,13 +41,18 @@ class SpatialRidge(nn.Module):
         self.projection.normal_().div_(spread)
         self.phase.uniform_(0, 2 * torch.pi)
 
+    def forget_target(self) -> None:
+        self.coefficients.zero_()
+
+    def fit(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
+        """To all training recordings, with standardised targets. It shrinks towards the coefficients that it has."""
         gram = torch.diag(torch.tensor([PENALTY] * FEATURES + [0.0], dtype=torch.float64))
         moments = torch.zeros(FEATURES + 1, dtype=torch.float64)
         for signals, targets in batches:
             features = self._features(signals).double()
             gram.addmm_(features.T, features)
-            moments += features.T @ targets.double()
-        self.coefficients.copy_(torch.linalg.solve(gram, moments))
+            moments += features.T @ (targets.double() - features @ self.coefficients.double())
+        self.coefficients.add_(torch.linalg.solve(gram, moments))
 
     def forward(self, signals: Tensor) -> Tensor:
         with torch.autocast(signals.device.type, enabled=False):

@@ -65,6 +65,9 @@ class BeatVae(Model):
     epochs: Count
     patience: Count
 
+    ranked_by = ("val/error_uv", -1)
+    architecture = ("leads", "factors", "channels", "hidden", "whitening")
+
     def __post_init__(self) -> None:
         self.leads = chosen_leads(self.leads)
         self._weights: dict[str, np.ndarray] = {}
@@ -80,6 +83,10 @@ class BeatVae(Model):
     @property
     def title(self) -> str:
         return "Training the VAE"
+
+    @property
+    def measured_on(self) -> tuple[str, ...]:
+        return self.leads
 
     @property
     def columns(self) -> list[str]:
@@ -105,7 +112,10 @@ class BeatVae(Model):
 
         torch.manual_seed(job.seed)
         network, sample = self._build(), beat_tensors(inputs.data.open()[train[:: 1 + len(train) // STARTING_BEATS]])
-        network.start_from(*sample, self.whitening)
+        if isinstance(job.start, BeatVae):
+            set_weights(network, job.start._weights)
+        else:
+            network.start_from(*sample, self.whitening)
         batches = Beats(inputs.data, train, self.batch_size, job.seed)
         module = Autoencoding(network, self, self.epochs * len(batches))
         # bf16 rounds a factor by as much as its posterior SD, and so small a network gains little from it.
@@ -114,7 +124,7 @@ class BeatVae(Model):
 
         self._weights = weights_of(network.cpu())
         with torch.inference_mode():
-            mean, log_sd = network.encode(*sample)
+            mean, log_sd = self._trained().encode(*sample)
         columns = divergence(mean, log_sd).mean(0).tolist(), mean.mean(0).tolist(), mean.std(0).tolist()
         factors = sorted(map(Factor, range(self.factors), *columns), key=lambda factor: -factor.kl)
         self.latents = Latents(tuple(factors), *network.log_rate.tolist())

@@ -47,6 +47,8 @@ class Microbiome(TableModel):
     trees: Count
     feature_fractions: Annotated[tuple[Fraction, ...], MinLen(1)]
 
+    ranked_by = ("val/auc", 1)
+
     @property
     def title(self) -> str:
         return f"Training: gut taxa against the class of {name_and_unit(self.target)[0]}"

@@ -1,0 +1,50 @@
+"""Finds whom a model has learned from, in a cohort that may be a later export of its own."""
+
+import logging
+from collections.abc import Sequence
+
+import pandas as pd
+
+from deltabmi.cohort.splits import SPLITS
+from deltabmi.runs.folder import Run
+
+log = logging.getLogger(__name__)
+
+
+def people_of(run: Run, cross_fitted: bool) -> list[pd.DataFrame]:
+    """A table for the run and for each that it was fine-tuned from. An export has none."""
+    scores = run.scores()
+    if scores is None:
+        return []
+    own = scores[["person_id", "content", "measured", "split"]]
+    return [own.assign(split="train") if cross_fitted else own, *run.ancestors()]
+
+
+def earlier_splits(visits: pd.DataFrame, tables: Sequence[pd.DataFrame]) -> pd.Series:
+    """For each visit, the most use that any of the models made of the person or a relative; "test" is none.
+
+    A person is known by a recording, and by ID unless the two cohorts merely number their people alike.
+    """
+    splits = pd.Series(pd.Categorical(["test"] * len(visits), SPLITS, ordered=True), visits.index)
+    for table in tables:
+        keys = ["content", "person_id"] if _share_identifiers(visits, table) else ["content"]
+        if len(keys) == 1 and visits["person_id"].isin(table.loc[table["split"] != "test", "person_id"]).any():
+            log.warning(
+                "Some IDs are also in the training cohort. Their data are unlike, so they count as other people."
+            )
+        for split in ("val", "train"):
+            used = table[table["split"] == split]
+            known = pd.concat([visits[key].isin(used[key]) for key in keys], axis=1).any(axis=1)
+            splits[visits["unit"].isin(visits.loc[known, "unit"]) & (splits > split)] = split
+    return splits
+
+
+def _share_identifiers(visits: pd.DataFrame, stored: pd.DataFrame) -> bool:
+    """Whether equal IDs go with equal recordings, or with measurements that are far more alike than strangers'."""
+    if len(visits[["person_id", "content"]].merge(stored[["person_id", "content"]])):
+        return True
+    now, before = (table.groupby("person_id")["measured"].first().dropna() for table in (visits, stored))
+    now, before = now.align(before, join="inner")
+    if now.nunique() > 2 and ((now - before).abs() <= 0.051).mean() > 0.5:
+        return True
+    return min(now.nunique(), before.nunique()) > 1 and now.corr(before) > max(0.3, 3 / len(now) ** 0.5)

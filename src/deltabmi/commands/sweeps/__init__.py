@@ -1,0 +1,1 @@
+"""Multiruns: what to try, where trials run, and their leaderboard."""
