@@ -82,9 +82,7 @@ class Analytes:
                 correlation_map(r.iloc[:15, :15]), "Correlations among the strongest analytes."
             )
         combined = any(np.size(getattr(fit[-1], "combinations_", ())) for fit in head.models.members.values())
-        against = (
-            " The trees also read combinations, so SHAP values were sampled against the average person." * combined
-        )
+        against = " The trees read combinations too, so values were sampled against the average person." * combined
         tables["flow"], left_out = flow([source])
         return Findings(
             title=f"Analytes behind the predicted {target}",

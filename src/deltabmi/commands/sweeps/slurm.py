@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from deltabmi.commands.catalogue import Config, print_logs
+from deltabmi.cores import thread_limits
 from deltabmi.errors import DeltaBMIError
 from deltabmi.files import digest, read_json, remove, write_json
 from deltabmi.models.ranks import leading, serve
@@ -47,11 +48,21 @@ class Slurm:
         return [Submitter(self) for _ in range(min(trials, self.jobs))]
 
     def run_one(self, task: Callable[[], Any], config: Config) -> Any:
+        from deltabmi.commands.building import check_run_options
+        from deltabmi.commands.terminal import show_section
+
+        check_run_options(config)  # rather than after hours in the queue
+        if not (config["out"] or config.get("run")):
+            raise DeltaBMIError("Say where the results go, with out=DIR.")
         (slot,) = self.slots(1, config["trainer"])
         try:
-            return slot.run(task, config)
+            run = slot.run(task, config)
         finally:
             slot.stop()
+        for section in run.sections():
+            show_section(section)
+        log.info("Report: %s", run.path / "report.html")
+        return run
 
     def executor(self, folder: Path, nodes: int) -> Any:
         import submitit
@@ -71,7 +82,7 @@ class Slurm:
             ntasks_per_node=1,
             cpus_per_task=self.cpus,
             stderr_to_stdout=True,
-            setup=list(self.setup),
+            setup=[*(f"export {name}={value}" for name, value in thread_limits(self.cpus).items()), *self.setup],
             srun_args=["--kill-on-bad-exit", f"--cpus-per-task={self.cpus}"],
             additional_parameters=self.extra,
             **{name: value for name, value in options.items() if value},
