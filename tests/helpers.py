@@ -1,6 +1,9 @@
 """Small builders shared by the tests."""
 
 import json
+import os
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -76,6 +79,12 @@ def cli(*arguments):
 
 def metrics_of(run):
     return json.loads((run / "metrics.json").read_text())
+
+
+def wandb_leet(*arguments):
+    command = [sys.executable, "-m", "wandb", "leet", *map(str, arguments)]
+    environment = os.environ | {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
+    return subprocess.run(command, check=True, capture_output=True, text=True, env=environment).stdout
 
 
 def folder_data(root):

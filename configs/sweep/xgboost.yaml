@@ -10,4 +10,4 @@ options:
   - model.learning_rate=tag(log,interval(0.015,0.15))
   - model.feature_fraction=interval(0.1,1)
   - model.row_fraction=interval(0.4,1)
-  - model.min_leaf=3,10,30,100
+  - model.min_leaf=5,10,30,100

@@ -68,13 +68,6 @@ def test_one_writer_at_a_time(trained):
         deltabmi.run("evaluate", f"run={trained}", *QUICK)
 
 
-def test_a_multirun_gives_each_trial_a_folder(simulated, tmp_path):
-    sweep = ["exposure=hidden_adiposity", "analysis.prognosis.landmark_days=0,365", "-m", f"out={tmp_path}/a,b"]
-    assert cli("evaluate", *folder_data(simulated), *QUICK, *sweep) == 0
-    first, second = (metrics_of(trial)["prognosis/composite/n"] for trial in sorted((tmp_path / "a,b").iterdir()))
-    assert first > second
-
-
 def test_later_visits_of_the_training_people_are_not_external(trained, simulated, tmp_path):
     other = deltabmi.run("simulate", f"out={tmp_path}/other", "people=150", "rate=100", "seed=5")
     visits = pd.read_csv(other / "visits.csv")

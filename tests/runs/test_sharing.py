@@ -1,10 +1,8 @@
 """What is made for sharing holds no person, path or host name, and users' text stays text."""
 
 import json
-import os
 import re
 import socket
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,7 +12,7 @@ import pandas as pd
 import pytest
 
 from deltabmi.runs.findings import Findings, Table, write_findings
-from tests.helpers import QUIET, cli, cohort_from, folder_data, metrics_of
+from tests.helpers import QUIET, cli, cohort_from, folder_data, metrics_of, wandb_leet
 
 
 def assert_anonymous(folder):
@@ -27,16 +25,10 @@ def assert_anonymous(folder):
         assert not [secret for secret in secrets if secret.encode() in content], file
 
 
-def read_back(*arguments):
-    command = [sys.executable, "-m", "wandb", "leet", *map(str, arguments)]
-    environment = os.environ | {"WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
-    return subprocess.run(command, check=True, capture_output=True, text=True, env=environment).stdout
-
-
 @pytest.mark.parametrize("step", ["resnet", "accuracy", "prognosis", "vae", "explain"])
 def test_the_offline_wandb_run_holds_the_results_and_nothing_private(study, step):
     (run,) = (study / step).glob("wandb/offline-run-*")
-    logged = json.loads(read_back("summary", "--keys", "*", run))
+    logged = json.loads(wandb_leet("summary", "--keys", "*", run))
     assert {name: logged["summary"][name] for name in metrics_of(study / step)} == pytest.approx(
         metrics_of(study / step)
     )
@@ -44,12 +36,12 @@ def test_the_offline_wandb_run_holds_the_results_and_nothing_private(study, step
     assert list(run.glob("files/media/images/**/*.png"))
     assert list(run.glob("files/media/table/**/*.table.json"))
     if step == "resnet":
-        assert logged["config"]["model"]["epochs"] == logged["history_keys"]["val/r2"]["count"] == 3
+        assert logged["config"]["model.epochs"] == logged["history_keys"]["val/r2"]["count"] == 3
 
     assert_anonymous(study / step / "wandb")
     # A short host name turns up by chance in compressed bytes, so it is sought as a whole value.
     host = socket.gethostname()
-    assert f'"{host}"' not in read_back("inspect", "--json", run)
+    assert f'"{host}"' not in wandb_leet("inspect", "--json", run)
     assert bytes([len(host)]) + host.encode() not in next(run.glob("*.wandb")).read_bytes()
 
 

@@ -89,9 +89,10 @@ class Analytes:
             answer=answer,
             methods=(
                 f"{'Coefficients' if linear else 'SHAP values and impurity importances'} came from "
-                f"each fold's model.{against} Each analyte that any model used was then related to {scale} alone (r²), and by "
-                f"least squares adjusted for {adjusted_for(source, False)}, with robust errors and Benjamini–Hochberg "
-                "correction. They were chosen for their association, so these p-values describe and do not confirm."
+                f"each fold's model.{against} Each analyte that any model used was then related to {scale} alone (r²), "
+                f"and by least squares adjusted for {adjusted_for(source, False)}, with robust errors and "
+                "Benjamini–Hochberg correction. They were chosen for their association, so these p-values describe and "
+                "do not confirm."
             ),
             metrics=metrics,
             tables=tables,
