@@ -1,5 +1,6 @@
 # Measure heart rate, intervals, axes and voltages in ECG files.
 defaults:
+  - ecg: undeclared
   - cache: user
   - _self_
 

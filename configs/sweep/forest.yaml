@@ -1,8 +1,4 @@
 # The share of features per split is already tuned in each fold.
-defaults:
-  - grid
-  - _self_
-
 options:
   - model=forest
   - model.max_leaves=64,512,2048

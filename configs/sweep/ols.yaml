@@ -1,8 +1,4 @@
 # It has nothing to tune but the preparation.
-defaults:
-  - grid
-  - _self_
-
 options:
   - model=ols
   - model.cap_sd=3,5,null

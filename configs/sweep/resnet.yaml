@@ -1,8 +1,4 @@
 # Searches with one network. Train the winner again with model.members=5.
-defaults:
-  - grid
-  - _self_
-
 trials: 20
 options:
   - model=resnet

@@ -1,8 +1,4 @@
 # The published network's training settings. It needs a GPU.
-defaults:
-  - grid
-  - _self_
-
 trials: 20
 options:
   - model=resnet_paper

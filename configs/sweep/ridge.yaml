@@ -1,8 +1,4 @@
 # The penalty is already tuned in each fold, so this varies the preparation.
-defaults:
-  - grid
-  - _self_
-
 options:
   - model=ridge
   - model.cap_sd=3,5,null

@@ -1,8 +1,4 @@
 # β and the number of factors stay fixed: the error alone would always choose the least compact model.
-defaults:
-  - grid
-  - _self_
-
 trials: 20
 options:
   - model=vae

@@ -1,8 +1,4 @@
 # The number of trees is already tuned in each fold.
-defaults:
-  - grid
-  - _self_
-
 trials: 20
 options:
   - model=xgboost

@@ -72,7 +72,8 @@ def require_own_csv(path: Path, columns: Sequence[str]) -> None:
         return
     if path.is_file():
         with path.open("rb") as file:
-            if file.readline(1000).strip() in (b"", ",".join(columns).encode()):
+            header = file.readline(10_000).strip()
+            if not header or (header + b",").startswith(",".join([*columns, ""]).encode()):
                 return
     raise DeltaBMIError(f"{path} exists and is not an earlier output of this command. Give a new file with out=FILE.")
 

@@ -13,6 +13,7 @@ from deltabmi.cohort.names import WAIST_TO_HEIGHT
 from deltabmi.cohort.problems import Problems
 from deltabmi.cohort.tables import column_key
 from deltabmi.cohort.visits import STANDARD_COLUMNS
+from deltabmi.ecg.formats.common import Declared
 from deltabmi.errors import DeltaBMIError, NoSuchColumn, Unavailable, suggest
 from deltabmi.files import digest
 
@@ -63,6 +64,8 @@ class Cohort:
     note: str = ""
     units: Mapping[str, str] = field(default_factory=dict)  # of visit columns, as cohort.yaml declares them
     external: ExternalSpec | None = None  # a second cohort, for validation
+    declared: Declared = Declared()  # for ECG files that do not state their rate, unit or leads
+    official_splits: bool = False  # the same in every copy of a public cohort
 
     def with_blocks(self, blocks: Mapping[str, Block]) -> "Cohort":
         return replace(self, blocks={**self.blocks, **blocks}) if blocks else self

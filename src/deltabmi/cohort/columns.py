@@ -83,7 +83,7 @@ class Columns:
         rounded = text.str.fullmatch(r"\d[.,]\d+[eE]\+\d+", na=False)
         if rounded.any():
             self.fail(name, rounded, "is an identifier that a spreadsheet has rounded. Export the column as text.")
-        return text
+        return without_zeros(text) if self.spec.ignore_leading_zeros and name.endswith("_id") else text
 
     def numbers(self, name: str, remedy: str = NOT_A_NUMBER) -> pd.Series:
         numbers = self._as_numbers(name)
@@ -190,6 +190,10 @@ class Columns:
             cells = text.str.replace(",", ".") if self.decimal == "," else text
         numbers = pd.to_numeric(cells, errors="coerce").astype(float)
         return numbers.where(np.isfinite(numbers))
+
+
+def without_zeros(identifiers: pd.Series) -> pd.Series:
+    return identifiers.str.replace(r"^0+(?=.)", "", regex=True)
 
 
 def yes_or_no(values: pd.Series) -> pd.Series:

@@ -1,11 +1,13 @@
 """cohort.yaml: how a user's own files, columns, units and codes map onto a cohort."""
 
 from dataclasses import dataclass, field
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
 import yaml
 
+from deltabmi.ecg.formats.common import Declared
 from deltabmi.errors import DeltaBMIError
 from deltabmi.options import NonNegative, parse
 
@@ -17,6 +19,7 @@ class Spelling:
     encoding: str | None = None
     decimal: Literal[".", ","] | None = None
     date_format: str | None = None
+    ignore_leading_zeros: bool = False  # of identifiers
     missing: tuple[str, ...] | dict[str, tuple[str, ...]] = ()
 
 
@@ -37,8 +40,26 @@ class VisitsSpec(TableSpec):
 
 
 @dataclass(frozen=True)
+class VitalsSpec(VisitsSpec):
+    max_gap_days: NonNegative = 30
+
+
+@dataclass(frozen=True)
+class EcgSpec(Declared):
+    files: str | None = None  # a folder of exports, or each visit's file as in ecgs/{person_id}.xml
+    one_per_person: bool = False
+
+
+@dataclass(frozen=True)
+class WideSpec:
+    code: str  # a pattern for several columns, or one column of lists
+    date: str
+
+
+@dataclass(frozen=True)
 class DiagnosesSpec(TableSpec):
     system: str | None = None
+    wide: dict[str, WideSpec] = field(default_factory=dict)  # by system
 
 
 @dataclass(frozen=True)
@@ -71,6 +92,9 @@ class Description(Spelling):
     simulated: bool = False
     note: str = ""
     visits: VisitsSpec = field(default_factory=VisitsSpec)
+    ecg: EcgSpec = field(default_factory=EcgSpec)
+    vitals: VitalsSpec | None = None
+    follow_up_ends: date | None = None
     people: TableSpec = field(default_factory=TableSpec)
     diagnoses: DiagnosesSpec = field(default_factory=DiagnosesSpec)
     blocks: dict[str, BlockSpec] = field(default_factory=dict)
@@ -79,6 +103,7 @@ class Description(Spelling):
     external: ExternalSpec | None = None
 
 
+MAX_BYTES, MAX_VALUES = 2 * 2**20, 500_000
 LISTS = {"missing", "features", "any_of", "categorical", "below_detection"}
 MAPS_OF_LISTS = {"missing", "where", "exclude", "sex", "codes", "prevalent_codes"}
 
@@ -95,13 +120,29 @@ class _TextLoader(yaml.BaseLoader):
 
 
 def read_description(path: Path) -> Description:
+    if path.stat().st_size > MAX_BYTES:
+        raise DeltaBMIError(f"{path} is larger than {MAX_BYTES // 2**20} MB, which no cohort.yaml needs.")
     try:
         content = yaml.load(path.read_bytes(), _TextLoader) or {}
+        _count(content, [MAX_VALUES])
+    except RecursionError:
+        raise DeltaBMIError(
+            f"{path} nests or repeats itself past {MAX_VALUES:,} values. Write it out plainly."
+        ) from None
     except yaml.YAMLError as error:
         raise DeltaBMIError(
             f"{path} is not valid YAML: {' '.join(str(error).split())} Save it as UTF-8, indented with spaces."
         ) from None
     return parse(Description, _with_lists(content), f"{path}: ")
+
+
+def _count(node: Any, room: list[int]) -> None:
+    """Aliases can make a small file stand for billions of values."""
+    room[0] -= 1
+    if room[0] < 0:
+        raise RecursionError
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        _count(child, room)
 
 
 def _with_lists(node: Any, key: str = "", parent: str = "") -> Any:

@@ -14,7 +14,7 @@ def with_ecg_block(cohort: Cohort, cache: Cache) -> Cohort:
     if ECG_BLOCK in cohort.blocks:
         return cohort
     visits = cohort.visits.dropna(subset=find_column(cohort.visits, "ecg", "the ECG files"))
-    beats = cache.signals(cohort.ecg_paths(visits), MedianBeats())
+    beats = cache.signals(cohort.ecg_paths(visits), MedianBeats(), cohort.declared)
     usable = beats.rows >= 0
     features = measurement_table(beats, beats.rows[usable]).set_axis(visits.loc[usable, "visit_id"])
     return cohort.with_blocks({ECG_BLOCK: Block(features)})

@@ -1,11 +1,16 @@
 """Builds the people and diagnoses tables, which hold what happened to each person."""
 
+import re
+from dataclasses import replace
+from fnmatch import fnmatchcase
+
 import pandas as pd
 
 from deltabmi.cohort.codes import bare_codes, system_name
 from deltabmi.cohort.columns import Columns
 from deltabmi.cohort.description import DiagnosesSpec
 from deltabmi.cohort.problems import Problems
+from deltabmi.cohort.tables import RawTable
 from deltabmi.errors import DeltaBMIError
 
 PEOPLE_DATES = ("observed_from", "observed_until", "death_date")
@@ -30,6 +35,7 @@ def read_people(columns: Columns, known: pd.Series, problems: Problems) -> pd.Da
 
 def read_diagnoses(columns: Columns, spec: DiagnosesSpec, known: pd.Series, problems: Problems) -> pd.DataFrame:
     """person_id, date (empty where unknown), code (upper case, no dot) and system."""
+    columns = _lengthened(columns, spec) if spec.wide else columns
     columns.require("person_id", "code")
     if "system" not in columns and not spec.system:
         raise DeltaBMIError(
@@ -55,6 +61,30 @@ def read_diagnoses(columns: Columns, spec: DiagnosesSpec, known: pd.Series, prob
     return diagnoses.drop_duplicates().sort_values(list(DIAGNOSES_COLUMNS), ignore_index=True)
 
 
+def _lengthened(columns: Columns, spec: DiagnosesSpec) -> Columns:
+    """A row for each code, from a row for each person in which the nth code goes with the nth date."""
+
+    def numbered(pattern: str) -> pd.Series:
+        names = [name for name in columns.cells if fnmatchcase(name.lower(), pattern.lower())]
+        if not names:
+            raise DeltaBMIError(f"{columns.path} has no column '{pattern}', which `wide` in cohort.yaml names.")
+        cells = columns.cells[names].rename(columns=lambda name: int(re.search(r"\d*$", name)[0] or 0))  # type: ignore[index]
+        return cells.stack().astype(str)
+
+    parts = []
+    for system, wide in spec.wide.items():
+        codes = numbered(wide.code)
+        if "*" not in wide.code:
+            codes = codes.droplevel(1).str.strip("[]").str.split(r"\||(?<=['\"]),").explode()
+            codes.index = pd.MultiIndex.from_arrays([codes.index, codes.groupby(level=0).cumcount()])
+        codes = codes.str.strip(" '\"").str.partition(" ")[0] if len(codes) else codes  # a description may follow
+        parts.append(pd.DataFrame({"code": codes, "date": numbered(wide.date).reindex(codes.index), "system": system}))
+    long = pd.concat(parts).droplevel(1).join(columns.cells["person_id"]).reset_index(drop=True)
+    return Columns(
+        RawTable(columns.path, long, None), replace(columns.spec, columns={}, where={}, exclude={}, missing=()), ()
+    )
+
+
 def joined_rows(table: str, columns: Columns, rows: pd.DataFrame, known: pd.Series, problems: Problems) -> pd.DataFrame:
     """The rows whose key, the column that `known` is named after, stands in the visits."""
     key = str(known.name)
@@ -67,7 +97,10 @@ def joined_rows(table: str, columns: Columns, rows: pd.DataFrame, known: pd.Seri
     respelled = loosely(rows.loc[strays, key].dropna().astype(str)).isin(loosely(known.drop_duplicates()))
     if respelled.any():
         columns.fail(
-            key, respelled, "differs from an ID in the visits only by leading zeros or case. Spell both alike."
+            key,
+            respelled,
+            "differs from an ID in the visits only by leading zeros or case. Spell both alike, or declare "
+            "`ignore_leading_zeros: true` in cohort.yaml.",
         )
     if len(rows) and strays.all():
         columns.fail(

@@ -9,12 +9,14 @@ class Problems:
     def __init__(self) -> None:
         self._parts: list[pd.DataFrame] = []
 
-    def add(self, table: str, rows: pd.DataFrame, reason: str) -> None:
+    def add(self, table: str, rows: pd.DataFrame, reason: str, detail: str = "") -> None:
         """List `rows`, which are indexed by their row number in the file."""
         if len(rows):
             people = rows["person_id"].to_numpy() if "person_id" in rows else None
             self._parts.append(
-                pd.DataFrame({"table": table, "row": rows.index, "person_id": people, "reason": reason, "detail": ""})
+                pd.DataFrame(
+                    {"table": table, "row": rows.index, "person_id": people, "reason": reason, "detail": detail}
+                )
             )
 
     def drop(self, table: str, rows: pd.DataFrame, wrong: pd.Series, reason: str) -> pd.DataFrame:

@@ -3,11 +3,14 @@
 import csv
 import gzip
 import io
+import math
 import re
 import warnings
 import zipfile
+import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import islice
 from pathlib import Path
 from typing import IO
@@ -19,6 +22,7 @@ from deltabmi.errors import DeltaBMIError
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".parquet", ".xpt")
 SEPARATORS = ",;\t|"
+MAX_BYTES, MAX_SHEET_BYTES, MAX_RATIO, GZIP_SAMPLE = 32 * 2**30, 2 * 2**30, 500, 2**18
 HEADER_WITHIN_LINES = 50
 SAMPLE_LINES = 2000
 EMPTY_CELLS = ("", "NA", "N/A", "n/a", "na", "NaN", "nan", "NULL", "null", "#N/A", ".", "-")
@@ -51,6 +55,7 @@ def read_table(path: Path, spec: TableSpec, keys: Collection[str], text: Collect
     encoding = spec.encoding or "utf-8-sig"
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            _require_bounded(path, kind)
             if kind in ("parquet", "xpt"):
                 cells = _read_typed(file, kind, encoding)
                 _require_key(path, [list(cells.columns)], keys)
@@ -69,7 +74,7 @@ def read_table(path: Path, spec: TableSpec, keys: Collection[str], text: Collect
         raise DeltaBMIError(
             f"{path} has rows with more cells than its header. Quote the cells that hold the separator."
         ) from None
-    except (ValueError, OSError, EOFError, LookupError, csv.Error, zipfile.BadZipFile) as error:
+    except (ValueError, OSError, EOFError, LookupError, csv.Error, zlib.error, zipfile.BadZipFile) as error:
         raise DeltaBMIError(f"{path} cannot be read: {str(error).strip()}. Mend it, or export it again.") from None
 
 
@@ -77,6 +82,23 @@ def frame_table(frame: pd.DataFrame) -> RawTable:
     """A table that is already in memory. Its rows are numbered from 1."""
     name = Path("The table")
     return RawTable(name, _tidy(name, frame.set_axis(range(1, len(frame) + 1)), list(frame.columns)), None)
+
+
+def _require_bounded(path: Path, kind: str) -> None:
+    size: float = path.stat().st_size
+    if path.suffix.lower() == ".gz":  # its length is unknown until the end, so the start must tell
+        with path.open("rb") as file:
+            start = file.read(GZIP_SAMPLE)
+        size *= len(zlib.decompressobj(wbits=31).decompress(start, MAX_RATIO * GZIP_SAMPLE)) / max(1, len(start))
+        size = size if size < MAX_RATIO * max(path.stat().st_size, GZIP_SAMPLE) else math.inf
+    elif kind == "xlsx" and zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(part.file_size for part in archive.infolist())
+    if size > (limit := MAX_SHEET_BYTES if kind == "xlsx" else MAX_BYTES):
+        raise DeltaBMIError(
+            f"{path} unpacks to over {limit // 2**30} GB, or to {MAX_RATIO} times its size. Keep only the columns and "
+            "rows that you need."
+        )
 
 
 def _read_typed(file: IO[bytes] | gzip.GzipFile, kind: str, encoding: str) -> pd.DataFrame:
@@ -108,7 +130,12 @@ def _read_text(path: Path, file: IO[str], spec: TableSpec, keys: Collection[str]
     ]
     line, separator, header = candidates[_require_key(path, [names for *_, names in candidates], keys)]
     as_text = {column_key(name) for name in text}
-    text_positions = {position for position, name in enumerate(header) if column_key(name) in as_text}
+    patterns = [name.lower() for name in text if "*" in name]
+    text_positions = {
+        position
+        for position, name in enumerate(header)
+        if column_key(name) in as_text or any(fnmatchcase(name.lower(), pattern) for pattern in patterns)
+    }
     decimal = spec.decimal or _decimal_mark(sample[line + 1 :], separator, text_positions)
 
     file.seek(0)

@@ -8,23 +8,21 @@ from deltabmi.cohort.names import WAIST_TO_HEIGHT
 from deltabmi.cohort.problems import Problems
 from deltabmi.cohort.splits import SPLIT_OF_FOLD, SPLITS, hashed_folds, units_of
 from deltabmi.cohort.tables import column_key
+from deltabmi.ecg.facts import LIFETIME, PLAUSIBLE, PLAUSIBLE_BODY
 from deltabmi.errors import DeltaBMIError
 
 TEXT_COLUMNS = ("visit_id", "person_id", "group_id", "date", "ecg")
 TIME_ORDER = ("date", "outcome_clock", "visit_number", "age")
 STANDARD_COLUMNS = (*TEXT_COLUMNS, *TIME_ORDER[1:], "sex", "bmi", "height", "weight", "ethnicity", "split", "fold")
-LIFETIME = 120
-PLAUSIBLE = {"age": (0, LIFETIME), "bmi": (10, 100)}
-PLAUSIBLE_BODY = {"height": (120, 230), "weight": (25, 350)}  # cm and kg, of adults
 SPLIT_WORDS = {"training": "train", "validation": "val", "valid": "val", "holdout": "test"}
 
 
-def read_visits(columns: Columns, spec: VisitsSpec, problems: Problems) -> pd.DataFrame:
+def read_visits(columns: Columns, spec: VisitsSpec, problems: Problems, table: str = "visits") -> pd.DataFrame:
     """Typed visits, indexed by row number in the file."""
     columns.require("person_id")
     visits = pd.DataFrame({name: _typed(columns, name, spec) for name in columns.cells})
-    problems.add("visits", pd.DataFrame(index=columns.unselected), columns.why_unselected)
-    visits = problems.drop("visits", visits, visits["person_id"].isna(), "left out: no person_id")
+    problems.add(table, pd.DataFrame(index=columns.unselected), columns.why_unselected)
+    visits = problems.drop(table, visits, visits["person_id"].isna(), "left out: no person_id")
     if visits.empty:
         raise DeltaBMIError(f"{columns.path} has no row with a person_id. Check the file, and `where` in cohort.yaml.")
 
@@ -38,7 +36,7 @@ def read_visits(columns: Columns, spec: VisitsSpec, problems: Problems) -> pd.Da
                 f"{said} outside {low} to {high}, as most values {'do' if source else 'are'}. Check the column and "
                 "its unit.",
             )
-        problems.add("visits", visits[wrong], f"{name} emptied: outside {low} to {high}")
+        problems.add(table, visits[wrong], f"{name} emptied: outside {low} to {high}")
         visits[name] = visits[name].mask(wrong)
 
     for name, (low, high) in PLAUSIBLE_BODY.items():
@@ -47,7 +45,7 @@ def read_visits(columns: Columns, spec: VisitsSpec, problems: Problems) -> pd.Da
     if "bmi" not in visits and "height" in visits and "weight" in visits:
         if not (columns.has_unit("height") and columns.has_unit("weight")):
             raise DeltaBMIError(
-                f"{columns.path} has height and weight but no 'bmi'. Declare their units under `visits:` in "
+                f"{columns.path} has height and weight but no 'bmi'. Declare their units under `{table}:` in "
                 "cohort.yaml, as in `units: {height: cm, weight: kg}`."
             )
         visits["bmi"] = bmi_of(visits)
@@ -59,7 +57,7 @@ def read_visits(columns: Columns, spec: VisitsSpec, problems: Problems) -> pd.Da
         if name in visits:
             empty_outside(name, low, high)
 
-    visits = problems.drop("visits", visits, visits.duplicated(), "left out: repeats an earlier row")
+    visits = problems.drop(table, visits, visits.duplicated(), "left out: repeats an earlier row")
     if "visit_id" in visits:
         wrong = visits["visit_id"].isna() | visits["visit_id"].duplicated()
         if wrong.any():

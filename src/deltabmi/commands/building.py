@@ -13,7 +13,7 @@ from deltabmi.ecg.cache import Cache
 from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.base import Trainer
 from deltabmi.options import Seed, parse
-from deltabmi.runs.folder import Run, RunInfo
+from deltabmi.runs.folder import PRETRAINED, Run, RunInfo
 from deltabmi.runs.tracking import Logger, Tracker, tracking
 
 if TYPE_CHECKING:
@@ -95,6 +95,7 @@ def with_absolute_paths(config: Config, prefix: str = "") -> Config:
         if isinstance(value, dict):
             return with_absolute_paths(value, f"{key}.")
         is_path = value and PATH_KEY.fullmatch(key) and (key, value) != ("panel", EXTERNAL)
+        is_path = is_path and (value != PRETRAINED.name or Path(value).exists() or key == "out")
         return str(Path(value).expanduser().absolute()) if is_path else value
 
     return {key: absolute(f"{prefix}{key}", value) for key, value in config.items()}

@@ -18,9 +18,9 @@ from deltabmi.commands.catalogue import CONFIGS, Config, choices
 from deltabmi.errors import DeltaBMIError, suggest
 
 # Hydra's grammar would reject "ECG export (1)" and read 2024_01 as a number, so these are quoted for the user.
-PATH_KEY = re.compile(r"out|run|vae|init|input|panel|with\..+|data\.(root|config)|cache\.dir")
+PATH_KEY = re.compile(r"out|run|vae|init|input|panel|calibration|with\..+|data\.(root|config|hosp)|cache\.dir")
 TEXT_KEY = re.compile(
-    rf"{PATH_KEY.pattern}|target|model\.hold_out|(analysis\.\w+\.)?(exposure|weights|reference|measurements)|logger\.(project|entity|group)"
+    rf"{PATH_KEY.pattern}|target|ecg\.unit|model\.hold_out|(analysis\.\w+\.)?(exposure|weights|reference|measurements)|logger\.(project|entity|group)"
 )
 
 
@@ -107,13 +107,17 @@ class Composer:
             return cast(Config, OmegaConf.to_container(config, resolve=True))
         except MissingConfigException as error:
             group, _, choice = (error.missing_cfg_file or "").rpartition("/")
-            hint = suggest(choice, choices(group)) if group else "Check --config-dir and --config-name."
+            hint = (
+                suggest(choice, choices(group, self.config_dir)) if group else "Check --config-dir and --config-name."
+            )
             raise DeltaBMIError(f"There is no {group or 'config'} '{choice}'. {hint}") from None
         except OverrideParseException as error:
             raise _unreadable(error.override) from None
         except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
             hint = " A sweep needs -m; a list is written [a,b]." if "Ambiguous value" in str(error) else ""
-            raise DeltaBMIError(str(error).splitlines()[0] + hint) from None
+            raise DeltaBMIError(
+                " ".join(str(error).splitlines()[: 2 if "composing config:" in str(error) else 1]) + hint
+            ) from None
 
 
 def flatten(config: Config, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -180,6 +184,8 @@ def _unknown_option(key: str, config: Config, step: str) -> DeltaBMIError:
     first = key.partition(".")[0]
     if key in ("data.root", "data.config"):
         hint = "Choose the source first, with data=folder or data=ptbxl."
+    elif first == "ecg" and "ecg" not in config:
+        hint = "For a cohort, write it in cohort.yaml, as in `ecg: {fs: 500, unit: uV, leads: standard}`."
     elif first == "launcher" and config.get("launcher", {}).get("kind") == "local":
         hint = f"For a cluster's options, add launcher=slurm. {suggest(key, known)}"
     elif "steps" in config and first in ("model", "analysis", "exposure"):

@@ -15,9 +15,10 @@ from deltabmi.commands.scoring import score_runs
 from deltabmi.commands.terminal import show_section
 from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.files import digest, locked
+from deltabmi.models.regressor import calibration_of
 from deltabmi.options import parse
 from deltabmi.runs.findings import Findings, write_findings
-from deltabmi.runs.folder import Run, RunInfo, require_writable, writing
+from deltabmi.runs.folder import PRETRAINED, Run, RunInfo, require_writable, writing
 from deltabmi.version import VERSION
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,9 @@ def evaluate(config: Config, cohort: Cohort | None = None, job_type: str = "eval
     if not analyses:
         raise DeltaBMIError("Name an analysis, as in analysis=accuracy.")
     runs = {name: Run.trained(path) for name, path in {MAIN: config["run"], **config["with"]}.items() if path}
+    if MAIN in runs and runs[MAIN].path == PRETRAINED and not config["out"]:
+        source = (config.get("data") or _data_of(runs))["_target_"].rpartition(".")[2].lower()
+        config = {**config, "out": f"runs/pretrained_on_{source}"}
     in_place = MAIN in runs and (not config["out"] or building.out_of(config).resolve() == runs[MAIN].path.resolve())
     if in_place and not runs[MAIN].has_scores:
         raise DeltaBMIError(f"{runs[MAIN].path} is an export, which must stay free of people. Add out=DIR.")
@@ -70,12 +74,14 @@ def evaluate(config: Config, cohort: Cohort | None = None, job_type: str = "eval
     due = {
         name: analysis for name, analysis in analyses.items() if name not in stored or stored[name].key != keys[name]
     }
-    findings = _run_analyses(due, scored, some_done=len(due) < len(analyses))
+    findings, skipped = _run_analyses(due, scored, some_done=len(due) < len(analyses))
     with _destination(runs[MAIN] if in_place else None, config, info) as run:
         if not in_place:
             run.write_config(building.with_absolute_paths(config))
             if MAIN in runs:
                 run.write_scores(scored.main.scores)
+                if scored.main.external and "predicted" in scored.main.scores:
+                    run.write_calibration(runs[MAIN], calibration_of(scored.main.scores))
         if findings:
             with building.tracker_of(config, run, job_type, runs.get(MAIN)) as tracker:
                 for name, found in findings.items():
@@ -83,12 +89,15 @@ def evaluate(config: Config, cohort: Cohort | None = None, job_type: str = "eval
                     if kept := run.keep_aside(name):
                         log.info("The earlier %s results are kept in %s", name, kept)
                     tracker.log_section(write_findings(folder, found, info.simulated, cohort.fingerprint, keys[name]))
+        run.update(skipped={name: why for name, why in run.info.skipped.items() if name not in analyses} | skipped)
         run.publish()
         run.update(status="complete")
     run.reused = not findings
     for name, section in run.own_sections().items():
         if section.key == keys.get(name):
             show_section(section)
+    for name, reason in skipped.items():
+        log.warning("\nSkipped %s: %s", name, reason)
     log.info("Report: %s", run.path / "report.html")
     return run
 
@@ -104,19 +113,19 @@ def _data_of(runs: dict[str, Run]) -> Config:
     return data
 
 
-def _run_analyses(analyses: dict[str, Analysis], scored: Scored, some_done: bool) -> dict[str, Findings]:
+def _run_analyses(
+    analyses: dict[str, Analysis], scored: Scored, some_done: bool
+) -> tuple[dict[str, Findings], dict[str, str]]:
     """One that the cohort cannot give is skipped, unless that leaves nothing."""
     findings, unavailable = {}, {}
     for name, analysis in analyses.items():
         try:
             findings[name] = analysis.run(scored)
         except Unavailable as error:
-            unavailable[name] = error
+            unavailable[name] = str(error)
     if unavailable and not findings and not some_done:
-        raise Unavailable(" ".join(map(str, unavailable.values())))
-    for name, reason in unavailable.items():
-        log.warning("Skipped %s: %s", name, reason)
-    return findings
+        raise Unavailable(" ".join(unavailable.values()))
+    return findings, unavailable
 
 
 @contextmanager

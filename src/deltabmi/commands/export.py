@@ -35,6 +35,8 @@ def _export_one(run: Run, folder: Path) -> None:
     copy.write_config(without_paths(run.config()))
     if run.info.command == "train":
         run.model().save(folder / "model")
+    if (run.path / "calibration.json").is_file():
+        shutil.copyfile(run.path / "calibration.json", folder / "calibration.json")
     for name, section in run.own_sections().items():
         target = folder / "analyses" / name
         target.mkdir(parents=True)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from deltabmi.cohort.cohort import Cohort
 from deltabmi.commands.compose import literal
 from deltabmi.commands.seen import earlier_splits, people_of
 from deltabmi.errors import DeltaBMIError
 from deltabmi.models.base import Inputs, Model
 from deltabmi.privacy import shown_count
-from deltabmi.runs.folder import Run
+from deltabmi.runs.folder import PRETRAINED, Run
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 class Start:
     run: Run
     model: Model
-    people: list[pd.DataFrame]
+    stored: Model  # the same, or all the folds
 
     @classmethod
     def of(cls, path: str, model: Model) -> "Start":
@@ -34,14 +35,18 @@ class Start:
         wanted = {name: getattr(start, name) for name in model.architecture}
         if changes := [f"model.{name}={literal(v)}" for name, v in wanted.items() if v != getattr(model, name)]:
             raise DeltaBMIError(f"init={path} has another architecture. Add {shlex.join(changes)}")
-        if not run.has_scores:
-            log.warning("%s is an export, which names nobody. Make sure that it did not learn from these people.", path)
-        return cls(run, start, people_of(run, stored.cross_fitted))
+        return cls(run, start, stored)
 
-    def without_leaks(self, inputs: Inputs, cross_fitted: bool) -> tuple[Inputs, int]:
+    def people(self, cohort: Cohort, inputs: Inputs) -> list[pd.DataFrame]:
+        people = people_of(self.run, self.stored, cohort, inputs.visits)
+        if not people and self.run.path != PRETRAINED:
+            log.warning("%s is an export, which names nobody. Make sure that it has not seen these.", self.run.path)
+        return people
+
+    def without_leaks(self, inputs: Inputs, people: list[pd.DataFrame], cross_fitted: bool) -> tuple[Inputs, int]:
         """Move whomever the first model used to the split that it had them in. Returns how many people moved."""
         visits = inputs.visits
-        earlier = earlier_splits(visits, self.people)
+        earlier = earlier_splits(visits, people)
         if cross_fitted and (seen := visits.loc[earlier != "test", "person_id"].nunique()):
             raise DeltaBMIError(
                 f"{self.run.path} has learned from {seen:,} of these people, so no fold can hold them out. Leave out "
@@ -53,9 +58,10 @@ class Start:
             raise DeltaBMIError(f"{self.run.path} has learned from all the validation people. Fine-tune on new people.")
         return replace(inputs, visits=visits), visits.loc[moved, "person_id"].nunique()
 
-    def describe(self, moved: int) -> str:
-        if not self.people:
-            return "It was fine-tuned from an exported model, whose training people could not be checked."
+    def describe(self, people: list[pd.DataFrame], moved: int) -> str:
+        if not people:
+            origin = f"an exported model of {self.run.info.cohort}"
+            return f"It was fine-tuned from {origin}, whose training people could not be checked."
         return (
             f"It was fine-tuned from an earlier model; {shown_count(moved)} held-out people whom that model had used "
             "were moved to the split that they had there."

@@ -2,34 +2,41 @@
 
 import logging
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from deltabmi.commands import building
 from deltabmi.commands.catalogue import Config
+from deltabmi.ecg.formats.common import Declared
+from deltabmi.ecg.parallel import Read, prepare_in_chunks
 from deltabmi.ecg.reading import find_ecgs
 from deltabmi.errors import DeltaBMIError
 from deltabmi.files import require_own_csv, write_csv
+from deltabmi.options import parse
 
 if TYPE_CHECKING:
     import pandas as pd
 
 log = logging.getLogger(__name__)
 
-Compute = Callable[[Sequence[Path]], Iterable["pd.DataFrame"]]
+Compute = Callable[[Read], Iterable["pd.DataFrame"]]
 
 
-def rows_for(files: Sequence[Path], columns: Sequence[str], compute: Compute) -> "pd.DataFrame":
+def rows_for(files: Sequence[Path], columns: Sequence[str], compute: Compute, config: Config) -> "pd.DataFrame":
+    """With each recording's `facts` in a last column."""
+    declared, workers = parse(Declared, config.get("ecg", {}), "ecg."), building.cache_of(config).workers
+    chunks = compute(partial(prepare_in_chunks, files, workers=workers, declared=declared)) if files else ()
+
     import pandas as pd
 
-    rows = pd.concat(compute(files), ignore_index=True) if files else pd.DataFrame()
-    return rows.assign(file=[str(file) for file in files]).reindex(columns=["file", *columns, "problem"])
+    rows = pd.concat(chunks, ignore_index=True) if files else pd.DataFrame()
+    return rows.assign(file=[str(file) for file in files]).reindex(columns=["file", *columns, "problem", "facts"])
 
 
-def write_rows(config: Config, columns: Sequence[str], compute: Compute, verb: str) -> "pd.DataFrame":
-    out = building.out_of(config)
-    require_own_csv(out, ["file", *columns, "problem"])
-    return save_rows(rows_for(find_ecgs(Path(config["input"]).expanduser()), columns, compute), out, verb, "ECG")
+def files_to_write(config: Config, columns: Sequence[str]) -> list[Path]:
+    require_own_csv(building.out_of(config), ["file", *columns, "problem"])
+    return find_ecgs(Path(config["input"]).expanduser())
 
 
 def save_rows(rows: "pd.DataFrame", out: Path, verb: str, noun: str) -> "pd.DataFrame":

@@ -28,7 +28,7 @@ def run(command: str, *overrides: str) -> Any:
     return launch(command, options, Composer(), multirun=len(options) < len(overrides))
 
 
-def load(run: str | PathLike[str], *overrides: str) -> TrainedModel:
+def load(run: str | PathLike[str] = "pretrained", *overrides: str) -> TrainedModel:
     """A trained model, ready to predict. Overrides are those of `deltabmi predict`."""
     return trained_model(Composer().compose("predict", [f"run={run}", *overrides], allow_missing=True))
 

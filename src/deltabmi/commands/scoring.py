@@ -56,6 +56,9 @@ def _score(
             raise DeltaBMIError(f"{run.path} reads the scores of another run. For new data, add +with.{name}=RUN.")
         lent = {name: lent_scores(other) for name, other in others.items() if model.reads_tables}
         inputs = model.prepare(with_scores(cohort, lent), model.target, cache)
+    if inputs.fingerprint != run.info.data_fingerprint and stored is not None and _only_refused(inputs, stored, run):
+        stored = stored[stored["visit_id"].isin(inputs.visits["visit_id"])].reset_index(drop=True)
+        return ScoredRun(model, stored, inputs, inputs.fingerprint, external=False)
     if inputs.fingerprint == run.info.data_fingerprint:
         if stored is None and run.info.splits_moved:
             raise DeltaBMIError(f"{run.path} is an export, which cannot say who is held out here. Use the run itself.")
@@ -69,10 +72,22 @@ def _score(
             "differ. Train again, or evaluate them as an external cohort by giving both data=… and out=DIR."
         )
     fingerprint = inputs.fingerprint
-    inputs = inputs if stored is None else _unseen(inputs, people_of(run, model.cross_fitted), model)
+    if people := people_of(run, model, cohort, inputs.visits):
+        inputs = _unseen(inputs, people, model)
     if inputs.visits.empty:
         raise Unavailable("No visit of this cohort has the model's inputs. `deltabmi check` shows what it has.")
     return ScoredRun(model, model.score_external(inputs, trainer), inputs, fingerprint, external=True)
+
+
+def _only_refused(inputs: Inputs, stored: pd.DataFrame, run: Run) -> bool:
+    """Whether the data are unchanged, and it is a stricter quality gate that leaves out some scored recordings."""
+    if inputs.refused is None:
+        return False
+    once_usable = inputs.refused[inputs.refused["visit_id"].isin(stored["visit_id"])]
+    return (
+        replace(inputs, visits=pd.concat([inputs.visits, once_usable]).sort_index()).fingerprint
+        == run.info.data_fingerprint
+    )
 
 
 def _unseen(inputs: Inputs, people: list[pd.DataFrame], model: Model) -> Inputs:

@@ -5,19 +5,25 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from deltabmi.cohort.cohort import Cohort
 from deltabmi.cohort.splits import SPLITS
+from deltabmi.models.base import Model
 from deltabmi.runs.folder import Run
 
 log = logging.getLogger(__name__)
 
 
-def people_of(run: Run, cross_fitted: bool) -> list[pd.DataFrame]:
-    """A table for the run and for each that it was fine-tuned from. An export has none."""
+def people_of(run: Run, model: Model, cohort: Cohort, visits: pd.DataFrame) -> list[pd.DataFrame]:
+    """A table for the run and for each that it was fine-tuned from.
+
+    An export has none, unless it was trained on this same public cohort, whose splits are fixed.
+    """
     scores = run.scores()
-    if scores is None:
+    if scores is None and not (cohort.official_splits and cohort.name == run.info.cohort):
         return []
-    own = scores[["person_id", "content", "measured", "split"]]
-    return [own.assign(split="train") if cross_fitted else own, *run.ancestors()]
+    own = (visits if scores is None else scores)[["person_id", "content", "measured", "split"]]
+    own = own.assign(target=model.target)
+    return [own.assign(split="train") if model.cross_fitted else own, *run.ancestors()]
 
 
 def earlier_splits(visits: pd.DataFrame, tables: Sequence[pd.DataFrame]) -> pd.Series:
@@ -43,7 +49,13 @@ def _share_identifiers(visits: pd.DataFrame, stored: pd.DataFrame) -> bool:
     """Whether equal IDs go with equal recordings, or with measurements that are far more alike than strangers'."""
     if len(visits[["person_id", "content"]].merge(stored[["person_id", "content"]])):
         return True
-    now, before = (table.groupby("person_id")["measured"].first().dropna() for table in (visits, stored))
+    target = stored["target"].iloc[0]
+    if target not in visits:  # nothing says that they are strangers
+        return bool(target) and visits["person_id"].isin(stored["person_id"]).any()
+    now, before = (
+        visits.groupby("person_id")[target].first().dropna(),
+        stored.groupby("person_id")["measured"].first().dropna(),
+    )
     now, before = now.align(before, join="inner")
     if now.nunique() > 2 and ((now - before).abs() <= 0.051).mean() > 0.5:
         return True

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Annotated
 
-import pandas as pd
 from annotated_types import Interval
 
 from deltabmi.analyses.performance.training import training_findings
@@ -15,8 +14,9 @@ from deltabmi.cohort.splits import FOLDS
 from deltabmi.commands import building
 from deltabmi.commands.catalogue import Config
 from deltabmi.commands.fine_tuning import Start
+from deltabmi.commands.fusion import borrow, inherited_inputs
 from deltabmi.commands.panel import restricted
-from deltabmi.commands.scoring import lent_scores, score_runs, with_scores
+from deltabmi.commands.scoring import lent_scores, with_scores
 from deltabmi.commands.terminal import show_problems, show_section
 from deltabmi.errors import DeltaBMIError
 from deltabmi.files import digest, remove
@@ -47,16 +47,19 @@ def train(config: Config, cohort: Cohort | None = None, on_epoch: OnEpoch = unhe
         raise DeltaBMIError("init=RUN and out are one folder. Give the fine-tuned model its own, with out=DIR.")
     cohort = cohort or building.cohort_of(config)
     bases = {name: Run.trained(path) for name, path in config["with"].items() if path}
-    lent = _borrow(bases, cohort, model, config)
+    scored = borrow(bases, cohort, model, config)
+    lent = {name: lent_scores(base) for name, base in scored.items()}
     readable = with_scores(restricted(cohort, config) if config["panel"] else cohort, lent)
     target = model.choose_target(readable, config["target"])
+    inherited = inherited_inputs(scored, model, target)
     inputs = model.prepare(readable, target, building.cache_of(config))
     show_problems(cohort.problems, inputs.left_out)
 
     settings = [config["model"], target, config["seed"], trainer.precision, trainer.max_minutes, inputs.fingerprint]
     key = digest(settings + [folds, start and start.run.info.key] * bool(folds or start))
     info = building.run_info("train", key, config, cohort, inputs.fingerprint)
-    inputs, moved = start.without_leaks(inputs, model.cross_fitted) if start else (inputs, 0)
+    ancestors = start.people(cohort, inputs) if start else []
+    inputs, moved = start.without_leaks(inputs, ancestors, model.cross_fitted) if start else (inputs, 0)
     sources = [*bases.values(), *([start.run] if start else [])]
     info = replace(info, simulated=info.simulated or any(run.info.simulated for run in sources), splits_moved=moved > 0)
     with writing(out, info, config["overwrite"]) as run:
@@ -65,6 +68,9 @@ def train(config: Config, cohort: Cohort | None = None, on_epoch: OnEpoch = unhe
             log.info("%s already holds this model, trained on the same data.", out)
             run.reused = True
             return run
+        if (out / "checkpoints").exists():  # the new W&B run is given the earlier epochs too
+            for broken_off in sorted(out.glob("wandb/offline-run-*"))[-1:]:
+                remove(broken_off)
         with building.tracker_of(config, run, "train") as tracker:
 
             def report(row: Mapping[str, float]) -> None:
@@ -75,15 +81,17 @@ def train(config: Config, cohort: Cohort | None = None, on_epoch: OnEpoch = unhe
             started = time.perf_counter()
             curve = model.fit(inputs, target, job)
             seconds = time.perf_counter() - started
+            if inherited:
+                model.facts["inherited"] = inherited
             model.save(out / "model")
             for name, scores in lent.items():
                 run.write_borrowed(name, scores)
-            run.write_ancestors(start.people if start else [])
+            run.write_ancestors(ancestors)
             scores = model.score(inputs, trainer)
             run.write_scores(scores)
             findings = training_findings(cohort, inputs, model, scores, curve, seconds)
             if start:
-                findings = replace(findings, methods=f"{findings.methods} {start.describe(moved)}")
+                findings = replace(findings, methods=f"{findings.methods} {start.describe(ancestors, moved)}")
             section = write_findings(out / "analyses" / TRAINING, findings, info.simulated, cohort.fingerprint, key)
             tracker.log_section(section)
             tracker.log_model(out / "model")
@@ -93,13 +101,3 @@ def train(config: Config, cohort: Cohort | None = None, on_epoch: OnEpoch = unhe
     show_section(section)
     log.info("Model and report: %s", out)
     return run
-
-
-def _borrow(bases: dict[str, Run], cohort: Cohort, model: Model, config: Config) -> dict[str, pd.DataFrame]:
-    if (bases or config["panel"]) and not model.reads_tables:
-        raise DeltaBMIError("with.NAME and panel are for models that read tables, such as model=lasso.")
-    for name in bases:
-        if name in cohort.blocks or not name.isidentifier():
-            raise DeltaBMIError(f"with.{name} needs another name: a plain word that is none of the cohort's blocks.")
-    scored = score_runs(bases, cohort, building.cache_of(config), building.trainer_of(config))
-    return {name: lent_scores(run) for name, run in scored.items()}

@@ -19,15 +19,16 @@ import numpy as np
 import platformdirs
 from filelock import FileLock, Timeout
 
-from deltabmi.ecg.parallel import prepare_in_chunks
-from deltabmi.ecg.preprocessing import Preparation
+from deltabmi.ecg.formats.common import Declared
+from deltabmi.ecg.parallel import Chunks, prepare_in_chunks
+from deltabmi.ecg.preprocessing import Headers, Preparation
 from deltabmi.errors import DeltaBMIError
 from deltabmi.files import digest, remove, require_space
 from deltabmi.options import Count, Probability
 
 log = logging.getLogger(__name__)
 
-LAYOUT = 2  # raise it when reading or preprocessing gives other numbers
+LAYOUT = 3  # raise it when reading or preprocessing gives other numbers
 LOOKUP_CHUNK = 500
 STAT_THREADS = 16  # they wait on the storage, not on a core
 
@@ -40,6 +41,7 @@ class Signals:
     dtype: np.dtype  # of one row
     rows: np.ndarray  # -1 where the recording is unusable
     waveforms: np.ndarray
+    twins: np.ndarray
     problems: dict[int, tuple[str, str]]  # position: (reason, full message)
 
     def open(self) -> np.ndarray:
@@ -70,48 +72,53 @@ class Cache:
     def clear(self) -> None:
         remove(self.root)
 
-    def signals(self, paths: Sequence[str], settings: Preparation) -> Signals:
+    def signals(
+        self, paths: Sequence[str], settings: Preparation | Headers, declared: Declared = Declared()
+    ) -> Signals:
         """Preprocess what is new or changed among `paths` (absolute), and say where each one lies."""
-        folder = self.folder(f"signals-{digest([LAYOUT, repr(settings)])}")
-        found = Signals(folder / "signals.bin", settings.row, np.full(len(paths), -1), np.zeros(len(paths), "S16"), {})
+        folder = self.folder(f"signals-{digest([LAYOUT, repr(settings), repr(declared)])}")
+        waveforms, twins = np.zeros((2, len(paths)), "S16")
+        found = Signals(folder / "signals.bin", settings.row, np.full(len(paths), -1), waveforms, twins, {})
         with _wait_for(folder / "lock"), closing(_open_index(found)) as index:
             _look_up(index, paths, found)
-            missing = np.flatnonzero(found.rows < 0)
-            if len(missing):
+            missing = np.flatnonzero(found.rows < 0).tolist()
+            if missing:
                 remedy = "Move the cache with cache.dir=PATH, or empty it with `deltabmi cache clear=true`."
                 require_space(self.root, len(missing) * found.dtype.itemsize, remedy)
-                self._add(index, paths, missing, settings, found)
+                chunks = prepare_in_chunks([Path(paths[at]) for at in missing], settings, self.workers, declared)
+                self._add(index, paths, missing, chunks, found)
         return found
 
     def _add(
         self,
         index: sqlite3.Connection,
         paths: Sequence[str],
-        missing: np.ndarray,
-        settings: Preparation,
+        missing: list[int],
+        chunks: Chunks,
         found: Signals,
     ) -> None:
         if len(missing) > 100:
             log.info("Preprocessing %s ECGs into the cache", f"{len(missing):,}")
         row = index.execute("SELECT coalesce(max(row) + 1, 0) FROM records").fetchone()[0]
-        positions = iter(missing.tolist())
+        positions = iter(missing)
         with found.file.open("r+b") as store:
             store.seek(row * found.dtype.itemsize)
-            for chunk in prepare_in_chunks([Path(paths[at]) for at in missing], settings, self.workers):
+            for chunk in chunks:
                 entries = []
                 for prepared, at in zip(chunk, positions, strict=False):
+                    found.waveforms[at], found.twins[at] = prepared.waveform, prepared.twin
                     if prepared.row is None:
                         found.problems[at] = prepared.reason, prepared.problem
                         continue
                     store.write(prepared.row.tobytes())
                     files = "\0".join(map(str, prepared.files))
-                    entries.append((paths[at], files, _stamp(files), row, prepared.waveform))
-                    found.rows[at], found.waveforms[at] = row, prepared.waveform
+                    entries.append((paths[at], files, _stamp(files), row, prepared.waveform, prepared.twin))
+                    found.rows[at] = row
                     row += 1
                 store.flush()
                 os.fsync(store.fileno())
                 with index:
-                    index.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?)", entries)
+                    index.executemany("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?, ?, ?)", entries)
                 self._stop_if_many(found, paths)
 
     def _stop_if_many(self, found: Signals, paths: Sequence[str]) -> None:
@@ -144,7 +151,7 @@ def _open_index(found: Signals) -> sqlite3.Connection:
     try:
         index.execute("PRAGMA synchronous = NORMAL")
         with index:
-            index.execute("CREATE TABLE IF NOT EXISTS records (path PRIMARY KEY, files, stamp, row, waveform)")
+            index.execute("CREATE TABLE IF NOT EXISTS records (path PRIMARY KEY, files, stamp, row, waveform, twin)")
             index.execute("DELETE FROM records WHERE row >= ?", [found.file.stat().st_size // found.dtype.itemsize])
     except sqlite3.DatabaseError as error:
         index.close()
@@ -167,7 +174,7 @@ def _look_up(index: sqlite3.Connection, paths: Sequence[str], found: Signals) ->
             current = {entry[0]: entry[3:] for share in shares for entry in share}
             for at, path in enumerate(chunk, start):
                 if path in current:
-                    found.rows[at], found.waveforms[at] = current[path]
+                    found.rows[at], found.waveforms[at], found.twins[at] = current[path]
 
 
 def _stamp(files: str) -> str:

@@ -7,7 +7,8 @@ from dataclasses import astuple, dataclass, fields, replace
 import numpy as np
 
 from deltabmi.ecg.beats import BEAT_RATE, BEAT_SAMPLES, WORKING_RATE, Beat, fade, median_beat
-from deltabmi.ecg.preprocessing import DTYPE, filtered, usable_signal
+from deltabmi.ecg.preprocessing import DTYPE, filtered
+from deltabmi.ecg.quality import usable_signal
 from deltabmi.ecg.record import INDEPENDENT_LEADS, Ecg
 from deltabmi.ecg.waves import find_waves
 from deltabmi.errors import EcgError
@@ -41,6 +42,7 @@ class MedianBeats:
     """Prepares files for the cache: a row holds the beat, without its neighbours, and its measurements."""
 
     leads: tuple[str, ...] = INDEPENDENT_LEADS
+    for_model: bool = True
 
     @property
     def row(self) -> np.dtype:
@@ -63,7 +65,7 @@ def measure_ecg(ecg: Ecg) -> Measurements:
         raise EcgError("no standard lead", f"found {', '.join(ecg.leads)}; name them I, II, V1 and so on")
     limbs = INDEPENDENT_LEADS if {"I", "II"} <= {*available} else available
     leads = tuple(lead for lead in available if lead in limbs)
-    return _measure(beat_of(usable_signal(ecg, leads), ecg.fs), leads)
+    return _measure(beat_of(usable_signal(ecg, leads, for_model=False), ecg.fs), leads)
 
 
 def beat_of(signal: np.ndarray, fs: float) -> Beat:

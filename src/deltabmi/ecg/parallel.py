@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from tqdm import tqdm
 
-from deltabmi.ecg.preprocessing import Preparation, Prepared, prepare_files
+from deltabmi.ecg.formats.common import Declared
+from deltabmi.ecg.preprocessing import Headers, Preparation, Prepared, prepare_files
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -21,11 +23,18 @@ WORTH_A_POOL = 500  # fewer files are read before a worker has finished its impo
 BYTES_AHEAD = 64 * 2**20
 
 
-def prepare_in_chunks(paths: Sequence[Path], settings: Preparation, workers: int | None) -> Iterator[list[Prepared]]:
+Chunks = Iterator[list[Prepared]]
+Read = Callable[[Preparation], Chunks]  # of some files
+
+
+def prepare_in_chunks(
+    paths: Sequence[Path], settings: Preparation | Headers, workers: int | None, declared: Declared = Declared()
+) -> Chunks:
     """Workers start at this call, not at the first chunk, so the caller can load a model meanwhile."""
     chunks = (paths[start : start + FILES_PER_CHUNK] for start in range(0, len(paths), FILES_PER_CHUNK))
+    prepare = partial(prepare_files, settings=settings, declared=declared)
     if len(paths) < WORTH_A_POOL or workers == 1:
-        return _with_progress((prepare_files(chunk, settings) for chunk in chunks), len(paths))
+        return _with_progress((prepare(chunk) for chunk in chunks), len(paths))
 
     import loky
 
@@ -34,12 +43,12 @@ def prepare_in_chunks(paths: Sequence[Path], settings: Preparation, workers: int
     workers = workers or loky.cpu_count()
     pool = loky.ProcessPoolExecutor(workers, initializer=end_with, initargs=(os.getpid(),), env=thread_limits(1))
     ahead = max(2 * workers, BYTES_AHEAD // (FILES_PER_CHUNK * settings.row.itemsize))
-    pending: deque[Future] = deque(pool.submit(prepare_files, chunk, settings) for chunk in islice(chunks, ahead))
+    pending: deque[Future] = deque(pool.submit(prepare, chunk) for chunk in islice(chunks, ahead))
 
     def in_order() -> Iterator[list[Prepared]]:
         try:
             while pending:
-                pending.extend(pool.submit(prepare_files, chunk, settings) for chunk in islice(chunks, 1))
+                pending.extend(pool.submit(prepare, chunk) for chunk in islice(chunks, 1))
                 yield pending.popleft().result()
         finally:
             pool.shutdown(kill_workers=True)
@@ -48,12 +57,12 @@ def prepare_in_chunks(paths: Sequence[Path], settings: Preparation, workers: int
 
 
 def table_of(chunk: list[Prepared], compute: Callable[[np.ndarray], Any]) -> "pd.DataFrame":
-    """A row per file: the columns that `compute` makes of the usable rows, and the problem of any other."""
+    """By file: the columns that `compute` makes of the usable rows, the problem of any other, and facts."""
     import pandas as pd
 
     usable = {position: ecg.row for position, ecg in enumerate(chunk) if ecg.row is not None}
     table = pd.DataFrame(compute(np.stack(list(usable.values()))) if usable else {}).set_axis(list(usable))
-    return table.reindex(range(len(chunk))).assign(problem=[ecg.problem for ecg in chunk])
+    return table.reindex(range(len(chunk))).assign(problem=[e.problem for e in chunk], facts=[e.facts for e in chunk])
 
 
 def _with_progress(chunks: Iterator[list[Prepared]], total: int) -> Iterator[list[Prepared]]:

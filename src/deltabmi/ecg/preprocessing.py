@@ -1,9 +1,9 @@
-"""Checks, filters and resamples recordings. Voltages stay in millivolts throughout."""
+"""Filters and resamples recordings. Voltages stay in millivolts throughout."""
 
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from fractions import Fraction
 from functools import cache
 from pathlib import Path
@@ -11,16 +11,13 @@ from typing import Protocol
 
 import numpy as np
 
-from deltabmi.ecg.reading import read_ecg
+from deltabmi.ecg.facts import Facts
+from deltabmi.ecg.formats.common import Declared
+from deltabmi.ecg.quality import SECONDS, usable_signal
+from deltabmi.ecg.reading import read_recording
 from deltabmi.ecg.record import Ecg
 from deltabmi.errors import EcgError
 
-SECONDS = 10
-MIN_SECONDS = 5
-MIN_RATE, MAX_RATE = 100, 20_000
-MAX_GAP_SECONDS = 0.1
-FLAT_MV = 0.02
-MIN_SWING_MV, MAX_SWING_MV = 0.1, 40.0
 DTYPE = np.float16  # 0.05% relative error, at half the disk space
 
 
@@ -29,6 +26,9 @@ class Preparation(Protocol):
 
     @property
     def leads(self) -> tuple[str, ...]: ...
+
+    @property
+    def for_model(self) -> bool: ...
 
     @property
     def row(self) -> np.dtype: ...
@@ -45,6 +45,7 @@ class Preprocessing:
     rate: int
     band_hz: tuple[float, float]
     mains_hz: tuple[float, ...]
+    for_model = True
 
     @property
     def row(self) -> np.dtype:
@@ -57,52 +58,59 @@ class Preprocessing:
 
 
 @dataclass(frozen=True)
+class Headers:
+    """Keeps what a file says of its recording, and nothing of the signal."""
+
+    @property
+    def row(self) -> np.dtype:
+        texts = [("person_id", "U64"), ("date", "datetime64[s]"), ("device", "U64")]
+        return np.dtype([*texts, ("age", float), ("sex", "U6"), ("height", float), ("weight", float)])
+
+    def row_of(self, facts: Facts) -> np.ndarray:
+        kinds = (self.row[name].kind for name in self.row.names or ())
+        cells = ((value or "") if kind == "U" else value for value, kind in zip(astuple(facts), kinds, strict=True))
+        return np.array(tuple(cells), self.row)
+
+
+@dataclass(frozen=True)
 class Prepared:
     """What became of one file: its row of the cache, or the problem with it."""
 
     row: np.ndarray | None = None
     waveform: str = ""  # a fingerprint of the samples as read
     files: tuple[Path, ...] = ()
+    facts: Facts = Facts()
+    twin: str = ""  # of the leads that were used, and so the same for a copy in another format
     reason: str = ""
     problem: str = ""
 
 
-def prepare_files(paths: Sequence[Path], settings: Preparation) -> list[Prepared]:
+def prepare_files(
+    paths: Sequence[Path], settings: Preparation | Headers, declared: Declared = Declared()
+) -> list[Prepared]:
     """Read and preprocess files. Those of one rate and length are filtered together, which is faster."""
     results = [Prepared()] * len(paths)
     alike = defaultdict(list)
     for position, path in enumerate(paths):
         try:
-            ecg = read_ecg(path)
-            signal = usable_signal(ecg, settings.leads)
-            alike[ecg.fs, signal.shape].append((position, signal, _fingerprint(ecg), ecg.files))
+            ecg = read_recording(path, declared, SECONDS)
+            if isinstance(settings, Headers):
+                results[position] = Prepared(settings.row_of(ecg.facts), files=ecg.files)
+                continue
+            results[position] = Prepared(waveform=_fingerprint(ecg), files=ecg.files, facts=ecg.facts)
+            signal = usable_signal(ecg, settings.leads, settings.for_model)
+            alike[ecg.fs, signal.shape].append((position, signal))
         except EcgError as error:
-            results[position] = _failed(error)
+            results[position] = _failed(results[position], error)
     for (fs, _), members in alike.items():
-        rows = settings.rows(np.stack([member[1] for member in members]), fs)
-        for (position, _, waveform, files), row in zip(members, rows, strict=True):
-            results[position] = _failed(row) if isinstance(row, EcgError) else Prepared(row, waveform, files)
+        assert not isinstance(settings, Headers)
+        rows = settings.rows(np.stack([signal for _, signal in members]), fs)
+        for (at, signal), row in zip(members, rows, strict=True):
+            if isinstance(row, EcgError):
+                results[at] = _failed(results[at], row)
+            else:
+                results[at] = replace(results[at], row=row, twin=_twin(signal))
     return results
-
-
-def usable_signal(ecg: Ecg, leads: Sequence[str]) -> np.ndarray:
-    """The first 10 s of the leads, short gaps bridged. Raises EcgError if they cannot be an ECG."""
-    if not MIN_RATE <= ecg.fs <= MAX_RATE:
-        raise EcgError(f"sampling rate outside {MIN_RATE} to {MAX_RATE} Hz", f"{ecg.fs:g} Hz")
-    signal = ecg.select(leads)[:, : round(SECONDS * ecg.fs)]
-    if signal.shape[1] < MIN_SECONDS * ecg.fs:
-        raise EcgError(f"shorter than {MIN_SECONDS} s")
-    for row in np.flatnonzero(~np.isfinite(signal).all(axis=1)).tolist():
-        _bridge_gaps(signal[row], ecg.fs, leads[row])
-
-    swing = np.ptp(signal, axis=1)
-    if swing.max() > MAX_SWING_MV:
-        raise EcgError("implausibly large voltage", f"{swing.max():.3g} mV; check the gain and unit")
-    if 0 < swing.max() < MIN_SWING_MV:
-        raise EcgError("implausibly small voltage", f"{swing.max():.3g} mV; check the gain and unit")
-    if swing.min() < FLAT_MV:
-        raise EcgError(f"lead {leads[int(swing.argmin())]} is flat")
-    return signal
 
 
 def filtered(
@@ -130,19 +138,16 @@ def _filters(fs: float, band_hz: tuple[float, float], mains_hz: tuple[float, ...
     return np.concatenate(sections)
 
 
-def _failed(error: EcgError) -> Prepared:
-    return Prepared(reason=error.reason, problem=str(error))
-
-
-def _bridge_gaps(lead: np.ndarray, fs: float, name: str) -> None:
-    known = np.flatnonzero(np.isfinite(lead))
-    longest = np.diff(known, prepend=-1, append=len(lead)).max() - 1
-    if longest > MAX_GAP_SECONDS * fs or len(known) < 0.9 * len(lead):
-        raise EcgError("gaps in the signal", f"lead {name}, up to {longest / fs:.2g} s")
-    lead[:] = np.interp(np.arange(len(lead)), known, lead[known])
+def _failed(prepared: Prepared, error: EcgError) -> Prepared:
+    return replace(prepared, reason=error.reason, problem=str(error))
 
 
 def _fingerprint(ecg: Ecg) -> str:
     by_name = np.argsort(ecg.leads)
     samples = ecg.signal[by_name, : round(SECONDS * ecg.fs)].tobytes()
     return hashlib.sha256(f"{ecg.fs}{sorted(ecg.leads)}".encode() + samples).hexdigest()[:16]
+
+
+def _twin(signal: np.ndarray) -> str:
+    # To the microvolt. The offset keeps half microvolts, which are common, from rounding either way.
+    return hashlib.sha256(np.rint(signal * 1000 + 0.123).astype(np.int32).tobytes()).hexdigest()[:16]

@@ -8,18 +8,22 @@ from pathlib import Path
 
 import numpy as np
 
+from deltabmi.ecg.facts import Facts
 from deltabmi.errors import DeltaBMIError, EcgError, suggest
 
 # Each limb lead as a sum of leads I and II. Any two of them give the other four.
 LIMB_LEADS = {"I": (1, 0), "II": (0, 1), "III": (-1, 1), "aVR": (-0.5, -0.5), "aVL": (1, -0.5), "aVF": (-0.5, 1)}
 STANDARD_LEADS = (*LIMB_LEADS, "V1", "V2", "V3", "V4", "V5", "V6")
 INDEPENDENT_LEADS = ("I", "II", *STANDARD_LEADS[6:])
+NUMBERED_LEADS = dict(enumerate(INDEPENDENT_LEADS, 1)) | dict(
+    enumerate(STANDARD_LEADS[2:6], 61)
+)  # in SCP-ECG and DICOM
 
 
 @cache
 def lead_name(label: str) -> str:
-    """The standard spelling of a label such as "avr" or "Lead II"; any other label is kept."""
-    bare = re.sub(r"^(mdc|ecg|lead|[\s_-])+", "", label.strip().lower())
+    """The standard spelling of a label such as "avr", "DII" or "Lead II"; any other, such as "-aVR", is kept."""
+    bare = re.sub(r"^((mdc|ecg|ekg|lead)[\s_-]*)+|^d(?=i)|\s*\(einthoven\)", "", label.strip().lower())
     return next((lead for lead in STANDARD_LEADS if lead.lower() == bare), label)
 
 
@@ -38,6 +42,7 @@ class Ecg:
     fs: float
     leads: tuple[str, ...]
     files: tuple[Path, ...] = ()
+    facts: Facts = Facts()
 
     @property
     def standard_leads(self) -> tuple[str, ...]:

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib import import_module
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from deltabmi.cohort.cohort import Cohort
+    from deltabmi.ecg.parallel import Read
 
 PACKAGE = "deltabmi.models."
 IDENTITY = ["visit_id", "person_id", "split", "fold", "content", "measured"]  # the first columns of any scores
@@ -44,6 +45,7 @@ class Inputs:
     left_out: "pd.DataFrame"  # as Cohort.problems
     data: Any  # the model's own handle on their features
     details: str = ""  # a fingerprint of whatever else its scores depend on
+    refused: "pd.DataFrame | None" = None  # as `visits`, for recordings that were left out
 
     @cached_property
     def fingerprint(self) -> str:
@@ -141,7 +143,7 @@ class Model(ABC):
         """What else it has to show of itself, with captions."""
         return {}
 
-    def predict(self, paths: Sequence[Path], trainer: Trainer, workers: int | None) -> Iterator["pd.DataFrame"]:
+    def predict(self, read: "Read", trainer: Trainer) -> Iterator["pd.DataFrame"]:
         """Rows for new ECG files, in order and a chunk at a time."""
         raise DeltaBMIError("This model reads a table, not ECG files.")
 

@@ -57,7 +57,7 @@ class Regressor(Model):
         else:
             unseen = inputs.visits[inputs.visits["split"] == "val"]
             unseen = unseen.assign(predicted=self.estimate(inputs, unseen, job.trainer))
-        self.calibration = _calibrate(unseen)
+        self.calibration = calibration_of(unseen)
         if self.calibration.reason:
             log.warning("This model gives no delta: %s.", self.calibration.reason)
         return curve
@@ -78,7 +78,7 @@ class Regressor(Model):
         tenth = scores["fold"] == scores["fold"].min()
         if len(_first_visits(scores[tenth])) >= MIN_EXTERNAL_CALIBRATION:
             scores["split"], scores["held_out"] = np.where(tenth, "val", "test"), ~tenth
-            _correct(scores, ~tenth, _calibrate(scores[tenth]))
+            _correct(scores, ~tenth, calibration_of(scores[tenth]))
             return scores
 
         scores["split"], scores["held_out"] = "test", True
@@ -113,7 +113,7 @@ def _first_visits(scores: pd.DataFrame) -> pd.DataFrame:
     return scores.dropna(subset="measured").drop_duplicates("person_id")
 
 
-def _calibrate(scores: pd.DataFrame) -> Calibration:
+def calibration_of(scores: pd.DataFrame) -> Calibration:
     first = _first_visits(scores)
     return calibrate(first["predicted"].to_numpy(), first["measured"].to_numpy())
 
@@ -126,7 +126,7 @@ def _interval(predicted: np.ndarray, calibration: Calibration) -> dict[str, np.n
 def _correct_by_other_folds(scores: pd.DataFrame) -> list[tuple[pd.Series, Calibration]]:
     """If one fold gets no delta, none does. Returns each fold's rows and its calibration."""
     folds = [scores["fold"] == fold for fold in scores["fold"].unique()]
-    by_fold = [(rows, _calibrate(scores[~rows])) for rows in folds]
+    by_fold = [(rows, calibration_of(scores[~rows])) for rows in folds]
     failed = next((calibration for _, calibration in by_fold if calibration.reason), None)
     for rows, calibration in by_fold:
         _correct(scores, rows, failed or calibration)

@@ -15,13 +15,25 @@ from deltabmi.files import locked, read_json, remove, whole, write_json, write_t
 from deltabmi.models.base import Model
 from deltabmi.options import parse
 from deltabmi.runs.findings import Section
+from deltabmi.stats.calibration import Calibration
 from deltabmi.version import VERSION
 
 if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT_VERSION = 1
-RESULTS = ("model", "checkpoints", "analyses", "borrowed", "ancestors", "scores.parquet", "metrics.json", "report.html")
+RESULTS: tuple[str, ...] = (
+    "model",
+    "checkpoints",
+    "analyses",
+    "borrowed",
+    "ancestors",
+    "scores.parquet",
+    "metrics.json",
+    "report.html",
+)
+RESULTS += ("calibration.json",)
+PRETRAINED = Path(__file__).parents[1] / "pretrained"
 TRAINING = "training"
 
 
@@ -45,6 +57,7 @@ class RunInfo:
     data_fingerprint: str  # of what the model read
     status: Literal["running", "complete"] = "running"
     steps: dict[str, Step] = field(default_factory=dict)
+    skipped: dict[str, str] = field(default_factory=dict)  # analyses that the cohort could not give, and why
     splits_moved: bool = False  # by fine-tuning, since the first model had seen some held-out people
     format_version: int = FORMAT_VERSION
     package_version: str = VERSION
@@ -59,6 +72,8 @@ class Run:
     @classmethod
     def open(cls, path: str | Path) -> "Run":
         file = Path(path).expanduser().absolute() / "run.json"
+        if str(path) == PRETRAINED.name and not file.is_file():  # a user's own folder of that name comes first
+            file = PRETRAINED / "run.json"
         if not file.is_file():
             raise DeltaBMIError(
                 f"{path} is not a run folder: it has no run.json. Give the `out` of an earlier command."
@@ -132,6 +147,19 @@ class Run:
             with whole(self.path / "ancestors" / f"{number}.parquet") as partial:
                 table.to_parquet(partial, index=False)
 
+    def write_calibration(self, of: "Run", calibration: Calibration) -> None:
+        write_json(self.path / "calibration.json", {of.info.key: asdict(calibration)})
+
+    def calibration_of(self, run: "Run") -> Calibration:
+        """The correction and interval for a model, in the external cohort that this folder evaluated it on."""
+        path = self.path / "calibration.json"
+        if not path.is_file() or run.info.key not in (stored := read_json(path)):
+            raise DeltaBMIError(
+                f"{self.path} is no external evaluation of this model. Make one with "
+                "`deltabmi evaluate run=RUN data=… out=DIR`."
+            )
+        return parse(Calibration, stored[run.info.key], f"{path}: ")
+
     def metrics(self) -> dict[str, float]:
         return read_json(self.path / "metrics.json")
 
@@ -204,6 +232,6 @@ def writing(path: Path, info: RunInfo, overwrite: bool) -> Iterator[Run]:
             run.update(status="running")
             for name in RESULTS:
                 remove(path / name)
-        run.info = replace(info, status=run.info.status, steps=run.info.steps)
+        run.info = replace(info, status=run.info.status, steps=run.info.steps, skipped=run.info.skipped)
         run.update()
         yield run

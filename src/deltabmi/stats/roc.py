@@ -8,24 +8,25 @@ from deltabmi.stats.accuracy import Estimate
 Z = norm.ppf(0.975)
 
 
-def auc(is_case: np.ndarray, score: np.ndarray) -> Estimate:
-    (area,), ((variance,),) = _delong(is_case, score[None])
-    reach = Z * np.sqrt(variance)
+def auc(is_case: np.ndarray, score: np.ndarray, groups: np.ndarray | None = None) -> Estimate:
+    """With `groups`, a case is compared only with the controls of its own group."""
+    area, influence = _delong(is_case, score, groups)
+    reach = Z * np.linalg.norm(influence)
     return Estimate(area, max(area - reach, 0.0), min(area + reach, 1.0))
 
 
-def paired_difference(is_case: np.ndarray, first: np.ndarray, second: np.ndarray) -> tuple[Estimate, float]:
-    """The first score's AUC less the second's in the same people, and its p-value."""
-    areas, covariance = _delong(is_case, np.stack([first, second]))
-    return _tested(areas[0] - areas[1], covariance[0, 0] + covariance[1, 1] - 2 * covariance[0, 1])
-
-
-def unpaired_difference(
-    first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, np.ndarray]
+def paired_difference(
+    is_case: np.ndarray, first: np.ndarray, second: np.ndarray, groups: tuple[np.ndarray | None, ...] = (None, None)
 ) -> tuple[Estimate, float]:
-    """As `paired_difference`, for two (is_case, score) samples taken as independent."""
-    (one, one_variance), (other, other_variance) = (_delong(cases, score[None]) for cases, score in (first, second))
-    return _tested(one[0] - other[0], one_variance[0, 0] + other_variance[0, 0])
+    """The first score's AUC less the second's in the same people, and its p-value."""
+    (one, its_influence), (other, influence) = map(_delong, (is_case, is_case), (first, second), groups)
+    return _tested(one - other, np.square(its_influence - influence).sum())
+
+
+def unpaired_difference(first: tuple, second: tuple) -> tuple[Estimate, float]:
+    """As `paired_difference`, for two samples taken as independent. Each holds the arguments of `auc`."""
+    (one, its_influence), (other, influence) = _delong(*first), _delong(*second)
+    return _tested(one - other, np.square(its_influence).sum() + np.square(influence).sum())
 
 
 def _tested(difference: float, variance: float) -> tuple[Estimate, float]:
@@ -34,11 +35,17 @@ def _tested(difference: float, variance: float) -> tuple[Estimate, float]:
     return Estimate(difference, difference - Z * error, difference + Z * error), p
 
 
-def _delong(is_case: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's AUC, and their covariance. A rank among all less that within a class counts the other class below."""
-    is_case = is_case.astype(bool)
-    ranks, covariance, shares = rankdata(scores, axis=1), np.zeros((len(scores),) * 2), []
-    for own in (is_case, ~is_case):
-        shares.append((ranks[:, own] - rankdata(scores[:, own], axis=1)) / (~own).sum())
-        covariance += np.cov(shares[-1]) / own.sum()
-    return shares[0].mean(axis=1), covariance
+def _delong(is_case: np.ndarray, score: np.ndarray, groups: np.ndarray | None = None) -> tuple[float, np.ndarray]:
+    """The AUC, and each person's influence on it, whose squares add up to its variance."""
+    is_case, groups = is_case.astype(bool), np.zeros(len(score)) if groups is None else groups
+    wins, pairs, influence = 0.0, 0, np.zeros(len(score))
+    for group in np.unique(groups):
+        rows = np.flatnonzero(groups == group)
+        cases, ranks = is_case[rows], rankdata(score[rows])
+        pairs += cases.sum() * (~cases).sum()
+        for own, sign in ((cases, 1), (~cases, -1)):
+            below = ranks[own] - rankdata(score[rows[own]])  # people of the other class
+            wins += below.sum() * (sign > 0)
+            if len(below) > 1:
+                influence[rows[own]] = sign * (below - below.mean()) * np.sqrt(len(below) / (len(below) - 1))
+    return (wins / pairs, influence / pairs) if pairs else (np.nan, influence * np.nan)

@@ -7,7 +7,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from scipy.stats import ttest_ind
-from sklearn.metrics import average_precision_score, roc_auc_score, roc_curve
+from sklearn.metrics import average_precision_score, roc_curve
 
 from deltabmi.analyses.omics.sources import with_fdr
 from deltabmi.analyses.scored import MAIN, Scored, ScoredRun, with_interval
@@ -63,7 +63,8 @@ class Classification:
             title="Gut taxa and BMI class" + " in an external cohort" * scored.main.external,
             answer=_answer(overall, drops, compared),
             methods=(
-                "Out-of-sample probabilities at each person's first visit were pooled over the folds. AUCs have "
+                "Out-of-sample probabilities at each person's first visit were pooled over the folds; where whole "
+                "groups were held out, cases were compared only with the controls of their own fold. AUCs have "
                 "DeLong's intervals. Sensitivity and specificity call a case above the training people's share of "
                 "cases. Two classifiers were compared by DeLong's unpaired test, as in the paper, which ignores that "
                 "their people overlap; by the paired test, in the people whom both put into the same class; and by "
@@ -71,7 +72,7 @@ class Classification:
             ),
             metrics=metrics,
             tables={
-                "overall": Table(overall, "Pooled accuracy."),
+                "overall": Table(overall, "Accuracy over all folds."),
                 "groups_held_out": Table(
                     drops, "AUC when each project or site is mixed into training, and when it is held out whole."
                 ),
@@ -95,12 +96,17 @@ def _arrays(people: pd.DataFrame, column: str = "probability") -> tuple[np.ndarr
     return people["measured"].to_numpy() == 1, people[column].to_numpy()
 
 
+def _groups(people: pd.DataFrame) -> np.ndarray | None:
+    """A model that has not seen a group leans towards the others' share of cases, so such scores cannot be pooled."""
+    return people["fold"].to_numpy() if POOLED in people else None
+
+
 def _measures(people: pd.DataFrame) -> dict[str, float]:
     (cases, probability), called = _arrays(people), (people["probability"] > people["threshold"]).to_numpy()
     return (
         {"n_cases": cases.sum(), "n_controls": (~cases).sum()}
-        | auc(cases, probability).columns("auc")
-        | {"average_precision": average_precision_score(cases, probability)}
+        | auc(cases, probability, _groups(people)).columns("auc")
+        | {"average_precision": np.nan if POOLED in people else average_precision_score(cases, probability)}
         | proportion(called[cases].mean(), cases.sum()).columns("sensitivity")
         | proportion(1 - called[~cases].mean(), (~cases).sum()).columns("specificity")
     )
@@ -108,11 +114,12 @@ def _measures(people: pd.DataFrame) -> dict[str, float]:
 
 def _drop(people: pd.DataFrame) -> dict[str, float]:
     (cases, held_out), mixed = _arrays(people), people[POOLED].to_numpy()
-    drop, p = paired_difference(cases, mixed, held_out)
+    drop, p = paired_difference(cases, mixed, held_out, (None, _groups(people)))
     return (
         {"n": len(people)}
         | auc(cases, mixed).columns("mixed")
-        | auc(cases, held_out).columns("held_out")
+        | auc(cases, mixed, _groups(people)).columns("mixed_within_groups")
+        | auc(cases, held_out, _groups(people)).columns("held_out")
         | drop.columns("drop")
         | {"p": p}
     )
@@ -122,7 +129,7 @@ def _compare(
     pair: tuple[str, str], samples: dict[str, pd.DataFrame], folds: pd.DataFrame
 ) -> Iterator[dict[str, object]]:
     (one, other), place = (samples[name] for name in pair), {"first": pair[0], "second": pair[1], "reason": ""}
-    difference, p = unpaired_difference(_arrays(one), _arrays(other))
+    difference, p = unpaired_difference((*_arrays(one), _groups(one)), (*_arrays(other), _groups(other)))
     yield place | {
         "test": "DeLong, unpaired",
         "n": len(one.index.union(other.index)),
@@ -132,7 +139,8 @@ def _compare(
     shared = one[one["measured"] == other["measured"].reindex(one.index)]
     paired = place | {"test": "DeLong, paired", "n": len(shared)}
     if _enough(shared):
-        difference, p = paired_difference(*_arrays(shared), other.loc[shared.index, "probability"].to_numpy())
+        theirs = other.loc[shared.index]
+        difference, p = paired_difference(*_arrays(shared), _arrays(theirs)[1], (_groups(shared), _groups(theirs)))
         yield paired | difference.columns("difference") | {"p": p}
     else:
         yield paired | {"reason": f"needs {MIN_PER_CLASS} shared people in each class"}
@@ -145,9 +153,13 @@ def _compare(
 
 def _roc(people: pd.DataFrame, column: str) -> tuple[np.ndarray, np.ndarray, float]:
     """On a grid, so that no step of the curve is one person."""
-    false, true, _ = roc_curve(*_arrays(people, column))
-    grid = np.linspace(0, 1, 41)
-    return np.r_[0, grid], np.r_[0, np.interp(grid, false, true)], roc_auc_score(*_arrays(people, column))
+    (cases, scores), grid = _arrays(people, column), np.linspace(0, 1, 41)
+    groups = None if column == POOLED else _groups(people)
+    parts = [np.full(len(cases), True)] if groups is None else [groups == group for group in np.unique(groups)]
+    pairs = {n: cases[rows].sum() * (~cases[rows]).sum() for n, rows in enumerate(parts) if cases[rows].std()}
+    curves = [np.interp(grid, *roc_curve(cases[parts[n]], scores[parts[n]])[:2]) for n in pairs]
+    true = np.average(curves, axis=0, weights=list(pairs.values()))
+    return np.r_[0, grid], np.r_[0, true], auc(cases, scores, groups).value
 
 
 def _answer(overall: pd.DataFrame, drops: pd.DataFrame, compared: pd.DataFrame) -> list[str]:
@@ -158,7 +170,8 @@ def _answer(overall: pd.DataFrame, drops: pd.DataFrame, compared: pd.DataFrame) 
     ]
     answer += [
         f"For {row['classifier']}, holding out whole groups takes the AUC from {row['mixed']:.2f} to "
-        f"{row['held_out']:.2f}, a drop of {with_interval(row, 'drop')}."
+        f"{row['held_out']:.2f}, a drop of {with_interval(row, 'drop')}. Within groups, the mixed "
+        f"models reach {row['mixed_within_groups']:.2f}; the rest of their AUC comes from telling groups apart."
         for row in drops.to_dict("records")
     ]
     return answer + [

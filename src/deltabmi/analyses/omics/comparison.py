@@ -163,9 +163,16 @@ def _answer(overall: pd.DataFrame, differences: pd.DataFrame) -> list[str]:
         f"{with_interval(main, 'r2_log')} of log {main['target']}."
     ]
     if others:
-        values = [f"{row['source']} {row['r2_log']:z.2f}" for row in others]
+        alike = {row["source"] for row in others if row["target"] == main["target"]}
+        values = [
+            f"{row['source']} {row['r2_log']:z.2f}" + f" (of log {row['target']})" * (row["source"] not in alike)
+            for row in others
+        ]
         answer[0] += f" The others: {listing(values)}."
+        if not alike:
+            return answer
         own = differences[(differences["first"] == main["source"]) & (differences["bh_p"] < FDR)]
+        own = own[own["second"].isin(alike)]
         better, worse = (listing(list(own.loc[sign * own["difference"] > 0, "second"])) for sign in (1, -1))
         answer.append(
             f"In the same people it did better than {better or 'none of them'}, and worse than {worse or 'none'}."

@@ -68,9 +68,7 @@ class Source:
         """Whether a column of the table is one of the model's inputs, by its name or by being nearly the same."""
         if not isinstance(self.run.model, Head):
             return False
-        if column_key(values.name) in {
-            column_key(name) for part in self.run.model.panel.parts for name in part.features
-        }:
+        if column_key(values.name) in map(column_key, self.run.model.all_inputs):
             return True
         return bool(near_copies(self._inputs, values[self._inputs.index], SAME_TEST))
 

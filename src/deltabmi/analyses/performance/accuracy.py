@@ -19,7 +19,7 @@ from deltabmi.stats.accuracy import bootstrap_accuracy, bootstrap_limits, propor
 
 MIN_PEOPLE = 10
 TOO_FEW = f"fewer than {MIN_PEOPLE} people"
-MODEL = "model"
+MODEL, TEST_SPLIT = "model", "Test split alone"
 METRICS = ("r", "r2", "mae", "bias")
 
 
@@ -44,6 +44,8 @@ class Accuracy:
         target, unit = name_and_unit(run.model.target)
         predictors = {MODEL: rows["predicted"], **baseline_predictions(scored, rows)}
         groups = {name: rows[mask] for name, mask in strata(scored, rows.index, self.strata).items()}
+        if run.model.cross_fitted and not run.external:  # a sweep chooses among models on the others
+            groups[TEST_SPLIT] = rows[rows["split"] == "test"]
         accuracy = pd.DataFrame(
             {"group": group, "predictor": name, **_counts(part), **self._accuracy(part, predicted, name)}
             for group, part in groups.items()
@@ -69,6 +71,8 @@ class Accuracy:
         reported = (*METRICS, "r2_log") if on_logs else METRICS
         metrics = {f"test/{name}{end}": best[name + end] for name in reported for end in ("", "_low", "_high")}
         metrics |= {"test/n": best["n"], "test/n_visits": best["n_visits"], "test/coverage": coverage["coverage"][0]}
+        for own in accuracy[(accuracy["group"] == TEST_SPLIT) & (accuracy["predictor"] == MODEL)].to_dict("records"):
+            metrics |= {f"test_split/{name}": own.get(name, np.nan) for name in ("n", "r2", "r2_low", "r2_high", "mae")}
         for row in overall.iloc[1:].itertuples():
             name = row.predictor.replace(" and ", "_").replace(" only", "")
             metrics |= {f"test/baseline_{name}/r2": row.r2, f"test/baseline_{name}/mae": row.mae}

@@ -77,7 +77,8 @@ def sweep_findings(
         " Networks that fell behind were stopped by successive halving."
         * ("pruned" in {*trials["status"]})
         + " Trials were ranked without the test people's results, and only against those with the same metric on the "
-        "same visits. The best of many validation figures is optimistic; the winner's test figure is not."
+        "same visits. The best of many validation figures is optimistic, and the winner's in the test split is not. A "
+        "model that scores everyone out of fold is evaluated in everyone, so read its row for the test split alone."
     )
     return Findings("Leaderboard", answer, methods, tables=tables, figures=figures)
 

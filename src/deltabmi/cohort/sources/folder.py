@@ -9,12 +9,23 @@ import pandas as pd
 from deltabmi.cohort.blocks import KEY_COLUMNS, carve_block, read_block
 from deltabmi.cohort.cohort import Block, Cohort
 from deltabmi.cohort.columns import Columns
-from deltabmi.cohort.description import BlockSpec, Description, ExternalSpec, Spelling, TableSpec, read_description
+from deltabmi.cohort.description import (
+    BlockSpec,
+    Description,
+    ExternalSpec,
+    Spelling,
+    TableSpec,
+    VitalsSpec,
+    read_description,
+)
+from deltabmi.cohort.exports import exported_visits, from_exports, named_files
 from deltabmi.cohort.history import DIAGNOSES_COLUMNS, PEOPLE_COLUMNS, read_diagnoses, read_people
 from deltabmi.cohort.problems import Problems
 from deltabmi.cohort.tables import read_table, table_stem
 from deltabmi.cohort.visits import STANDARD_COLUMNS, TEXT_COLUMNS, arrange_visits, read_visits
+from deltabmi.cohort.vitals import with_vitals
 from deltabmi.ecg.cache import Cache
+from deltabmi.ecg.formats.common import Declared
 from deltabmi.errors import DeltaBMIError
 from deltabmi.options import Seed
 
@@ -33,26 +44,22 @@ class Folder:
             raise DeltaBMIError(f"{self.config} does not exist. Set data.config to a cohort.yaml file.")
         own = (path for path in sorted(root.iterdir()) if path.name.lower() in ("cohort.yaml", "cohort.yml"))
         config = Path(self.config).expanduser() if self.config else next(own, None)
-        return _Reader(root, read_description(config) if config else Description()).cohort(self.split_seed)
+        return _Reader(root, read_description(config) if config else Description()).cohort(self.split_seed, cache)
 
 
 class _Reader:
     def __init__(self, root: Path, description: Description) -> None:
         self.root, self.description, self.problems = root, description, Problems()
 
-    def cohort(self, split_seed: int) -> Cohort:
+    def cohort(self, split_seed: int, cache: Cache) -> Cohort:
         described = self.description
-        columns = self._open("visits", described.visits, STANDARD_COLUMNS, (*TEXT_COLUMNS, *PEOPLE_COLUMNS))
-        if columns is None:
-            raise DeltaBMIError(
-                f"{self.root} has no visits.csv. Name your table in cohort.yaml, as in `visits: {{file: exams.xlsx}}`."
-            )
-        visits = read_visits(columns, described.visits, self.problems)
-        people = self._people(columns, visits["person_id"])
+        visits, tables = self._visits(cache)
+        columns, people = tables[0], self._people(tables, visits["person_id"])
         visits = arrange_visits(visits.drop(columns=list(PEOPLE_COLUMNS[1:]), errors="ignore"), people, split_seed)
 
         diagnoses = None
-        if coded := self._open("diagnoses", described.diagnoses, DIAGNOSES_COLUMNS, DIAGNOSES_COLUMNS):
+        wide = [pattern for spec in described.diagnoses.wide.values() for pattern in (spec.code, spec.date)]
+        if coded := self._open("diagnoses", described.diagnoses, DIAGNOSES_COLUMNS, (*DIAGNOSES_COLUMNS, *wide)):
             diagnoses = read_diagnoses(coded, described.diagnoses, visits["person_id"], self.problems)
         return Cohort(
             name=described.name,
@@ -60,15 +67,39 @@ class _Reader:
             visits=visits,
             people=people,
             diagnoses=diagnoses,
-            blocks=self._blocks(visits, columns),
+            blocks=self._blocks(visits, tables[-1] if from_exports(columns) else columns),
             genotypes=self._genotypes(),
             outcomes=described.outcomes,
             problems=self.problems.frame(),
             simulated=described.simulated,
             note=described.note,
-            units=columns.units,
+            units={name: unit for table in reversed(tables) for name, unit in table.units.items()},
+            declared=Declared(described.ecg.fs, described.ecg.unit, described.ecg.leads),
             external=self._external(),
         )
+
+    def _visits(self, cache: Cache) -> tuple[pd.DataFrame, list[Columns]]:
+        """With the tables that they were read from: their own, then any vitals."""
+        described, text = self.description, (*TEXT_COLUMNS, *PEOPLE_COLUMNS)
+        columns, template = self._open("visits", described.visits, STANDARD_COLUMNS, text), described.ecg.files or ""
+        if columns is None:
+            columns = exported_visits(self.root, described, cache, self.problems)
+        elif "{" in template:
+            columns.cells["ecg"] = named_files(self.root, template, columns)
+        elif template:
+            raise DeltaBMIError(
+                f"With `ecg: files`, each ECG is a visit, so {columns.path.name} cannot hold the visits too. Rename it "
+                "vitals, to join it by ID and date; or name each visit's file, as in `files: ecgs/{person_id}.xml`."
+            )
+        visits = read_visits(columns, described.visits, self.problems)
+        spec = described.vitals or (VitalsSpec() if from_exports(columns) else None)
+        if not spec or not (vitals := self._open("vitals", spec, STANDARD_COLUMNS, text)):
+            if described.vitals:
+                raise DeltaBMIError(
+                    f"{self.root} has no vitals.csv. Name yours, as in `vitals: {{file: clinic.xlsx}}`."
+                )
+            return visits, [columns]
+        return with_vitals(visits, vitals, spec, self.problems, replacing=from_exports(columns)), [columns, vitals]
 
     def _external(self) -> ExternalSpec | None:
         if not (named := self.description.external):
@@ -76,12 +107,18 @@ class _Reader:
         root, config = (name and str(self.root / Path(name).expanduser()) for name in (named.root, named.config))
         return ExternalSpec(str(root), config)
 
-    def _people(self, visits: Columns, known: pd.Series) -> pd.DataFrame:
-        """From the people table, and from the visits table for any column that only it has."""
-        people = read_people(visits, known, Problems())
+    def _people(self, tables: list[Columns], known: pd.Series) -> pd.DataFrame:
+        """From the people table, and from the visits and vitals for any column that only they have."""
+        people, *others = [read_people(table, known, Problems()) for table in tables]
         if own := self._open("people", self.description.people, PEOPLE_COLUMNS, PEOPLE_COLUMNS):
-            listed = read_people(own, known, self.problems)
+            others.append(read_people(own, known, self.problems))
+        for listed in others:
             people = people.drop(columns=listed.columns, errors="ignore").join(listed)
+        if self.description.follow_up_ends:
+            end = pd.Timestamp(self.description.follow_up_ends)
+            people["observed_until"] = (
+                people.get("observed_until", pd.Series(end, people.index)).fillna(end).clip(upper=end)
+            )
         return people
 
     def _blocks(self, visits: pd.DataFrame, of_visits: Columns) -> dict[str, Block]:
@@ -129,4 +166,4 @@ class _Reader:
         raw = read_table(
             path, spec, [spec.columns.get(key, key) for key in keys], [spec.columns.get(c, c) for c in text]
         )
-        return Columns(raw, spec, {*standard, *text})
+        return Columns(raw, spec, {*standard, *(name for name in text if name in (*TEXT_COLUMNS, *PEOPLE_COLUMNS))})

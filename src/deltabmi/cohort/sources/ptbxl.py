@@ -11,8 +11,9 @@ from deltabmi.cohort.columns import Columns
 from deltabmi.cohort.description import TableSpec
 from deltabmi.cohort.problems import Problems
 from deltabmi.cohort.tables import read_table
-from deltabmi.cohort.visits import PLAUSIBLE, PLAUSIBLE_BODY, arrange_visits, bmi_of
+from deltabmi.cohort.visits import arrange_visits, bmi_of
 from deltabmi.ecg.cache import Cache
+from deltabmi.ecg.facts import PLAUSIBLE, PLAUSIBLE_BODY
 from deltabmi.errors import DeltaBMIError
 
 DOWNLOAD = (
@@ -52,7 +53,7 @@ class Ptbxl:
 
         visits = arrange_visits(visits, pd.DataFrame(), split_seed=0)
         visits["fold"] = visits.pop("strat_fold").astype(int)
-        return Cohort("PTB-XL", root, visits, problems=problems.frame())
+        return Cohort("PTB-XL", root, visits, problems=problems.frame(), official_splits=True)
 
     def _read(self, path: Path) -> pd.DataFrame:
         ecg = "filename_lr" if self.rate == 100 else "filename_hr"

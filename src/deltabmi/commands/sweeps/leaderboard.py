@@ -57,7 +57,7 @@ def publish(space: Space, results: Results) -> pd.DataFrame:
             board.metric, ""
         )
         log.info(
-            "To score the winner on the test people: deltabmi evaluate %s%s",
+            "To evaluate the winner: deltabmi evaluate %s%s",
             shlex.quote(f"run={space.out / rows['folder'].iloc[0]}"),
             analysis,
         )

@@ -11,6 +11,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
 from optuna.trial import TrialState
 
+from deltabmi.commands.building import cohort_of
 from deltabmi.commands.sweeps.space import Interval, Space, Trial
 from deltabmi.commands.sweeps.trial import Outcome
 from deltabmi.errors import DeltaBMIError, Pruned
@@ -30,12 +31,12 @@ class Search:
         first = space.examples()[0].config
         subject = {key: value for key, value in first.items() if key not in ("logger", "cache", "overwrite", "out")}
         subject["trainer"] = [first["trainer"][key] for key in ("precision", "max_minutes")]
-        key = digest([subject, space.swept, space.settings.seed])
+        key = digest([subject, space.swept, space.settings.seed, cohort_of(first).fingerprint])
         if self.journal.exists() and _open(self.journal)[0].user_attrs.get("key", key) != key:
             if not first["overwrite"]:
                 raise DeltaBMIError(
-                    f"{space.out} holds a search with other settings. Give a new folder with out=DIR, or replace it "
-                    "with overwrite=true."
+                    f"{space.out} holds a search with other settings or data. Give a new folder with out=DIR, or "
+                    "replace it with overwrite=true."
                 )
             remove(self.journal)
         self.study, _ = _open(self.journal)
@@ -49,13 +50,15 @@ class Search:
         return [
             (self._trial(stored), parse(Outcome, stored.user_attrs["outcome"], f"{self.journal}: "))
             for stored in self.study.trials
-            if stored.state.is_finished() and "outcome" in stored.user_attrs
+            if stored.state in STATES.values()
         ]
 
     def trials(self) -> Iterator[Trial]:
-        """Those that a kill cut short, then new ones, each drawn when it is asked for."""
+        """Those that a kill cut short, then new ones, each drawn when asked for. Earlier failures are made up for."""
+        wanted = self.space.size - len(self.study.get_trials(states=[*STATES.values(), TrialState.RUNNING]))
         yield from map(self._trial, self.study.get_trials(states=[TrialState.RUNNING]))
-        while (drawn := sum("values" in stored.user_attrs for stored in self.study.trials)) < self.space.size:
+        for _ in range(wanted):
+            drawn = sum("values" in stored.user_attrs for stored in self.study.trials)
             # A seed for each trial, so that a resumed search draws what an unbroken one does.
             seed = int(digest([self.space.settings.seed, drawn])[:7], 16)
             self.study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=RANDOM_TRIALS)

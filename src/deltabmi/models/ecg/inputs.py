@@ -22,7 +22,7 @@ def ecg_inputs(cohort: Cohort, target: str | None, settings: Preparation, cache:
     if recorded.empty:
         raise Unavailable("No visit names a file in its 'ecg' column.")
 
-    signals = cache.signals(cohort.ecg_paths(visits.loc[recorded]), settings)
+    signals = cache.signals(cohort.ecg_paths(visits.loc[recorded]), settings, cohort.declared)
     visits.loc[recorded, "cache_row"] = signals.rows
     visits.loc[recorded, "content"] = signals.waveforms.astype(str)
     visits.loc[visits["ecg"].isna(), "reason"] = "no ECG file named"
@@ -30,16 +30,17 @@ def ecg_inputs(cohort: Cohort, target: str | None, settings: Preparation, cache:
         visits.loc[recorded[list(signals.problems)], ["reason", "detail"]] = np.array(list(signals.problems.values()))
 
     # Under two people, nobody can say whose it is, and it could sit in two splits.
-    read = visits[visits["reason"] == ""]
-    shared = read.groupby("content")["person_id"].transform("nunique") > 1
-    repeated = read.sort_values("measured", key=pd.isna, kind="stable")["content"].duplicated()
+    read = visits.assign(twin=pd.Series(signals.twins, recorded))[visits["reason"] == ""]
+    shared = read.groupby("twin")["person_id"].transform("nunique") > 1
+    repeated = read.sort_values("measured", key=pd.isna, kind="stable")["twin"].duplicated()
     visits.loc[repeated.index[repeated], "reason"] = "the same recording as another visit"
     visits.loc[read.index[shared], "reason"] = "the same recording under two people"
 
     usable = visits["reason"] == ""
     unusable = visits[~usable]
     left_out = visit_problems("ECGs", unusable, "left out: " + unusable["reason"], unusable["detail"])
-    return Inputs(visits[usable].drop(columns=["reason", "detail"]), left_out, signals)
+    visits = visits.drop(columns=["reason", "detail"])
+    return Inputs(visits[usable], left_out, signals, refused=visits[~usable & (visits["content"] != "")])
 
 
 def split_of(visits: pd.DataFrame, split: str, target: str) -> pd.DataFrame:

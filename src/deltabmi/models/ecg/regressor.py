@@ -1,7 +1,7 @@
 """What regressors of whole recordings share: reading a cohort or new files, and storing weights."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from deltabmi.ecg.cache import Cache
-from deltabmi.ecg.parallel import prepare_in_chunks, table_of
+from deltabmi.ecg.parallel import Read, table_of
 from deltabmi.ecg.preprocessing import Preprocessing
 from deltabmi.models.base import Inputs, Trainer
 from deltabmi.models.regressor import Regressor
@@ -39,8 +39,8 @@ class EcgRegressor(Regressor):
     def estimate(self, inputs: Inputs, visits: pd.DataFrame, trainer: Trainer) -> np.ndarray:
         return self.predictor(trainer)(inputs.data.open(), visits["cache_row"].to_numpy())
 
-    def predict(self, paths: Sequence[Path], trainer: Trainer, workers: int | None) -> Iterator[pd.DataFrame]:
-        chunks = prepare_in_chunks(paths, self.preprocessing, workers)  # they are read while torch loads
+    def predict(self, read: Read, trainer: Trainer) -> Iterator[pd.DataFrame]:
+        chunks = read(self.preprocessing)  # they are read while torch loads
         predictor = self.predictor(trainer)
         return (
             table_of(chunk, lambda rows: self.with_interval(predictor(rows, np.arange(len(rows))))) for chunk in chunks

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from deltabmi.ecg.preprocessing import SECONDS, Preprocessing
+from deltabmi.ecg.preprocessing import Preprocessing
+from deltabmi.ecg.quality import SECONDS
 from deltabmi.ecg.record import chosen_leads
 from deltabmi.errors import DeltaBMIError
 from deltabmi.models.base import Inputs, Job, Trainer

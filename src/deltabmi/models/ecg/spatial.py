@@ -10,7 +10,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from deltabmi.ecg.preprocessing import SECONDS
+from deltabmi.ecg.quality import SECONDS
 from deltabmi.models.ecg.matrices import with_eigenvalues
 
 BAND_EDGES_HZ = (1, 5, 12, 25, 45)

@@ -1,6 +1,6 @@
 """model=vae: factors of the median beat, learned without any target. torch loads on first use."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,7 +11,7 @@ from annotated_types import Interval
 
 from deltabmi.ecg.cache import Cache
 from deltabmi.ecg.measurements import MedianBeats
-from deltabmi.ecg.parallel import prepare_in_chunks, table_of
+from deltabmi.ecg.parallel import Read, table_of
 from deltabmi.ecg.record import chosen_leads
 from deltabmi.files import read_json, write_json
 from deltabmi.models.base import IDENTITY, Inputs, Job, Model, Trainer
@@ -142,8 +142,8 @@ class BeatVae(Model):
     def score_external(self, inputs: Inputs, trainer: Trainer) -> pd.DataFrame:
         return self.score(inputs, trainer)
 
-    def predict(self, paths: Sequence[Path], trainer: Trainer, workers: int | None) -> Iterator[pd.DataFrame]:
-        chunks, network = prepare_in_chunks(paths, MedianBeats(self.leads), workers), self._trained()
+    def predict(self, read: Read, trainer: Trainer) -> Iterator[pd.DataFrame]:
+        chunks, network = read(MedianBeats(self.leads)), self._trained()
         return (table_of(chunk, lambda rows: self._encode(network, rows)) for chunk in chunks)
 
     def decode(self, scores: pd.DataFrame) -> np.ndarray:

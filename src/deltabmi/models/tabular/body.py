@@ -26,7 +26,7 @@ def is_body_measure(name: str) -> bool:
     return bool(BODY.search(INNOCENT.sub("", words_of(name))))
 
 
-def refuse_restatements(features: pd.DataFrame, visits: pd.DataFrame, target: str) -> None:
+def restatements(features: pd.DataFrame, visits: pd.DataFrame, target: str) -> dict[str, str]:
     """By name, and under any name by being a near copy of the target or of one of the visits' body measures."""
     about_body = is_body_measure(target)
     why = {
@@ -38,7 +38,11 @@ def refuse_restatements(features: pd.DataFrame, visits: pd.DataFrame, target: st
     for measure in dict.fromkeys([target, *measures]):
         for name in near_copies(features, visits[measure], RESTATES):
             why.setdefault(name, f"is nearly a copy of {measure}")
-    if why:
+    return why
+
+
+def refuse_restatements(features: pd.DataFrame, visits: pd.DataFrame, target: str) -> None:
+    if why := restatements(features, visits, target):
         name, listed = next(iter(why)), ",".join(one if one.isidentifier() else repr(one) for one in why)
         raise DeltaBMIError(
             f"The predictor '{name}' {why[name]}, so it would restate {target}. Leave "

@@ -74,6 +74,11 @@ class Head(TableModel, Regressor):
     def logged(self) -> bool:
         return bool(self.facts.get("logged"))
 
+    @property
+    def all_inputs(self) -> list[str]:
+        """Its features, and those of the models whose scores are among them."""
+        return [*(name for part in self.panel.parts for name in part.features), *self.facts.get("inherited", ())]
+
     def estimator(self, seed: int = 0) -> Pipeline:
         """Unfitted. Before the model has a panel, it takes any matrix of raw values."""
         standardiser, blocks = Standardiser(), None
@@ -137,7 +142,7 @@ class Head(TableModel, Regressor):
         return self._unscaled(self.models.averaged(self.new_rows(inputs, visits)))
 
     def predict_rows(self, inputs: Inputs) -> pd.DataFrame:
-        rows = self.new_rows(inputs, inputs.visits, same_batches=True)
+        rows = self.new_rows(inputs, inputs.visits)
         predicted, measured = self._unscaled(self.models.averaged(rows)), inputs.visits["measured"].to_numpy(float)
         return pd.DataFrame(self.with_interval(predicted) | {"delta": self.calibration.delta(predicted, measured)})
 
@@ -145,14 +150,14 @@ class Head(TableModel, Regressor):
         strata = visits["sex"].to_numpy(str) if self.by_sex else np.full(len(visits), EVERYONE)
         return Rows(inputs.data.of(visits), visits["fold"].to_numpy(), strata)
 
-    def new_rows(self, inputs: Inputs, visits: pd.DataFrame, same_batches: bool = False) -> Rows:
+    def new_rows(self, inputs: Inputs, visits: pd.DataFrame) -> Rows:
         rows = self.rows(inputs, visits)
         if unknown := {*rows.strata} - {*self.models.strata}:
             raise DeltaBMIError(f"This model was fitted by sex, and had no {min(unknown)} people. Leave them out.")
         x = rows.x.copy()
         for stratum in np.unique(rows.strata):
             own = rows.strata == stratum
-            x[own] = as_new_people(x[own], inputs.data, self.models.one_of(stratum)["standardise"], same_batches)
+            x[own] = as_new_people(x[own], inputs.data, self.models.one_of(stratum)["standardise"])
         return replace(rows, x=x)
 
     def scaled(self, values: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """model=microbiome: tells obese from normal-weight people by their gut taxa."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
@@ -7,7 +8,6 @@ from typing import Annotated, Any
 import numpy as np
 import pandas as pd
 from annotated_types import MinLen
-from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold
 from sklearn.pipeline import Pipeline
 
@@ -25,6 +25,7 @@ from deltabmi.models.tabular.inputs import baseline, choose_panel, table_inputs
 from deltabmi.models.tabular.model import TableModel, validation_folds
 from deltabmi.models.tabular.preparation import TaxaComponents
 from deltabmi.options import Count, Fraction, NonNegative
+from deltabmi.stats.roc import auc
 
 FOLDS, MIN_PER_CLASS = 5, 15
 MAX_LEAVES, ROWS_PER_TREE = 256, 5000
@@ -117,8 +118,9 @@ class Microbiome(TableModel):
             fitted = self._fit(inputs, known, column, folds, EVERYONE, job)
             probability = fitted.out_of_fold(_rows(inputs, known, column, EVERYONE))
             held = ~np.isnan(probability)
+            sites = None if column == "fold" else known[column].to_numpy()[held]
             self._validation = {
-                "val/auc": roc_auc_score(known["measured"][held], probability[held]),
+                "val/auc": auc(known["measured"].to_numpy()[held], probability[held], sites).value,
                 "val/n": held.sum(),
             }
         return pd.DataFrame()
@@ -164,6 +166,11 @@ class Microbiome(TableModel):
         if pd.api.types.is_numeric_dtype(values) and not (self.cases or self.controls):
             if values.dropna().isin([0, 1]).all():
                 return values.astype(float)
+            if not re.search(r"bmi|\.predicted$", str(values.name), re.I):
+                raise DeltaBMIError(
+                    f"'{values.name}' is no BMI, so it has no obese and normal range. Give a column of classes, with "
+                    "'model.cases=[A]' 'model.controls=[B]'."
+                )
             cases, controls = (values.between(*BMI_CLASSES[name], "left") for name in (OBESE, NORMAL))
         else:
             levels = values.astype(str).str.lower().str.removesuffix(".0").where(values.notna())

@@ -110,6 +110,8 @@ def values_of(part: Part, block: Block) -> pd.DataFrame:
         raise lacking(absent, len(part.features), f"The block '{part.block}'", "panel=COHORT_FOLDER")
     table = block.features[list(names.values())]
     for name in table.select_dtypes(exclude=["number", "bool"]):
+        if part.block == VISITS:
+            raise DeltaBMIError(f"The covariate '{name}' holds text or categories. Give a 0/1 column for each level.")
         raise DeltaBMIError(
             f"'{name}' of the block '{part.block}' holds text, and a predictor needs numbers. `deltabmi check` shows "
             "such a cell; list it under `below_detection:` or `missing:` in cohort.yaml."

@@ -17,12 +17,11 @@ REMEDY = (
 )
 
 
-def as_new_people(x: np.ndarray, matrix: Matrix, learned: Standardiser, same_batches: bool) -> np.ndarray:
-    """Another cohort's batch 1 is not the model's batch 1, so batches count only if they are the `same_batches`."""
+def as_new_people(x: np.ndarray, matrix: Matrix, learned: Standardiser) -> np.ndarray:
+    """Another cohort's batch 1 is not the model's batch 1, so no batch's mean is removed."""
     x, labels, own = x.copy(), matrix.panel.labels, matrix.own_scaling
     values = x[:, : len(labels)]
-    if not same_batches or own.any():
-        x[:, len(labels) :] = np.nan
+    x[:, len(labels) :] = np.nan
     if own.any():
         if len(x) < MIN_FOR_SCALING:
             raise DeltaBMIError(
