@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from base64 import b64encode
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,26 @@ def write_ecg(stem, signal, fs=500, leads=STANDARD_LEADS, unit="mV"):
         stem, signal.T.copy(), fs=fs, kind="physical", formats="16", channel_names=leads, units=[unit] * len(leads)
     )
     return stem.with_suffix(".hea")
+
+
+def write_muse(path, signal, person="1", date="01-31-2020", extra="", leads=STANDARD_LEADS, kinds=("Median", "Rhythm")):
+    def block(kind):
+        counts = np.rint(signal[:, : 600 if kind == "Median" else None] / 0.005).astype("<i2")
+        data = "".join(
+            f"<LeadData><LeadAmplitudeUnitsPerBit>5</LeadAmplitudeUnitsPerBit><LeadID>{lead}</LeadID>"
+            f"<LeadAmplitudeUnits>MICROVOLTS</LeadAmplitudeUnits><WaveFormData>{b64encode(row).decode()}</WaveFormData>"
+            "</LeadData>"
+            for lead, row in zip(leads, counts, strict=True)
+        )
+        return f"<Waveform><WaveformType>{kind}</WaveformType><SampleBase>500</SampleBase>{data}</Waveform>"
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(
+        f"<RestingECG><PatientDemographics><PatientID>{person}</PatientID><PatientLastName>Surname</PatientLastName>"
+        f"<DateofBirth>07-23-1961</DateofBirth><Gender>FEMALE</Gender>{extra}</PatientDemographics><TestDemographics>"
+        f"<AcquisitionDate>{date}</AcquisitionDate></TestDemographics>{''.join(map(block, kinds))}</RestingECG>"
+    )
+    return path
 
 
 def cohort_from(folder, config="", **tables):

@@ -31,7 +31,9 @@ def reads(monkeypatch):
     """The files that were preprocessed, two to a chunk."""
     seen = []
     monkeypatch.setattr(parallel, "FILES_PER_CHUNK", 2)
-    monkeypatch.setattr(parallel, "prepare_files", lambda files, s: seen.extend(files) or prepare_files(files, s))
+    monkeypatch.setattr(
+        parallel, "prepare_files", lambda files, **how: seen.extend(files) or prepare_files(files, **how)
+    )
     return seen
 
 

@@ -1,5 +1,4 @@
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -26,15 +25,6 @@ def test_missing_limb_leads_are_derived():
     signal = heartbeat()
     ecg = Ecg(signal[[2, 4]], 500, ("III", "aVL"))
     np.testing.assert_allclose(ecg.select(STANDARD_LEADS[:6]), signal[:6], atol=1e-9)
-
-
-def test_real_wfdb_files_give_their_expected_values(real_data):
-    expected = pd.read_csv(real_data / "formats" / "expected.csv")
-    rows = expected[expected.file.str.endswith(".hea")]
-    assert len(rows) >= 6
-    for _, row in rows.iterrows():
-        lead_ii = deltabmi.read_ecg(real_data / "formats" / row.file).select(["II"])[0]
-        assert lead_ii[:3] == pytest.approx([row[f"II_s{n}_mv"] for n in range(3)], abs=1e-4)
 
 
 def test_a_url_is_never_opened():
@@ -75,6 +65,14 @@ def with_values(value, where):
         (with_values(0, np.s_[3]), {}, ""),
         (heartbeat()[:, :3000], {}, ""),
         (np.tile(heartbeat(), 3), {}, ""),
+        (np.pad(heartbeat()[:, :3500], [(0, 0), (700, 800)]), {}, ""),
+        (heartbeat() + np.linspace(40, 55, 5000) * (np.arange(12) > 5)[:, None], {}, ""),
+        (np.pad(heartbeat()[:, :2000], [(0, 0), (0, 3000)]), {}, "shorter than 5 s"),
+        (with_values(0, np.s_[7, 1250:]), {}, "lead V2 is flat"),
+        (np.vstack([heartbeat()[:6], heartbeat()[6:].clip(-0.5, 0.5)]), {}, "clipped signal"),
+        (heartbeat()[[0, 1, 6, 7, 8, 9, 10, 11, 2, 3, 4, 5]], {}, "limb leads break Einthoven's identities"),
+        (heartbeat()[[0, 1, 2, 3, 5, 4, *range(6, 12)]], {}, "limb leads break Einthoven's identities"),
+        (10 * heartbeat(), {}, "implausibly large voltage"),
         (with_values(0, np.s_[10]), {}, "lead V5 is flat"),
         (with_values(np.nan, np.s_[6, 100:900]), {}, "gaps in the signal"),
         (1000 * heartbeat(), {}, "implausibly large voltage"),

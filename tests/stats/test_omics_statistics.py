@@ -165,3 +165,19 @@ def test_diversity_by_hand_and_after_rarefaction():
     counts = rng.multinomial(np.repeat([500, 4000], 50), shares / shares.sum())
     shallow, deep = np.split(alpha_diversity(rarefied(counts, 0))["observed"], 2)
     assert stats.ttest_ind(shallow, deep).pvalue > 0.05
+
+
+def test_the_auc_within_groups_is_the_mean_by_pairs_and_its_interval_covers():
+    from sklearn.metrics import roc_auc_score
+
+    from deltabmi.stats.roc import auc
+
+    rng, groups, covered = np.random.default_rng(0), np.arange(300) % 3, []
+    for _ in range(300):
+        cases = rng.random(300) < 0.2 + 0.3 * groups
+        score = rng.normal(size=300) + 2 * groups
+        covered.append((area := auc(cases, score, groups)).low < 0.5 < area.high)
+    parts = [(cases[groups == g], score[groups == g]) for g in range(3)]
+    by_pairs = np.average([roc_auc_score(*part) for part in parts], weights=[y.sum() * (~y).sum() for y, _ in parts])
+    assert area.value == pytest.approx(by_pairs)
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.03)

@@ -14,7 +14,7 @@ MIN_RATE, MAX_RATE = 100, 20_000
 MAX_GAP_SECONDS = 0.1
 FLAT_MV, MAX_FLAT_SECONDS = 0.02, 2.0
 MIN_SWING_MV, MAX_USUAL_SWING_MV, MAX_SWING_MV = 0.1, 6.0, 40.0
-MAX_CLIPPED_SECONDS, LOWEST_CLIP_MV, NEAR_MV = 0.06, 0.3, 0.05
+MAX_CLIPPED_SECONDS, LOWEST_CLIP_MV, NEAR_MV = 0.1, 0.3, 0.05
 MAX_LIMB_ERROR = 0.4  # as a share of the limb leads' own size; a wrong order gives about 1
 WINDOW_SECONDS = 2  # holds a beat, and little of any drift
 

@@ -169,3 +169,27 @@ def test_the_microbiome_classifier_loses_accuracy_when_projects_are_held_out(rea
     assert metrics["test/auc_groups_mixed"] > 0.68 and metrics["test/auc_drop"] > 0.05
     taxa = pd.read_csv(real_data / "microbiome_atlas/abundance.csv.gz")[:5]
     assert deltabmi.load(run.path).predict(taxa).probability.between(0, 1).all()
+
+
+def test_groups_that_differ_only_in_their_share_of_cases_show_no_drop(tmp_path):
+    rng = np.random.default_rng(0)
+    project = np.arange(600) % 5
+    visits = pd.DataFrame({"person_id": range(600), "project": project, "age": rng.uniform(20, 60, 600)})
+    visits["bmi"] = np.where(rng.random(600) < 0.1 + 0.2 * project, 35, 22)
+    taxa = pd.DataFrame(rng.poisson(20, (600, 12))).add_prefix("t").assign(person_id=range(600))
+    cohort_from(tmp_path, visits=visits, blocks__microbiome=taxa)
+    run = train_on(tmp_path, tmp_path / "run", "model=microbiome", "model.hold_out=project", "model.trees=30")
+    metrics = deltabmi.run("evaluate", f"run={run.path}", "analysis=classification", *QUIET).metrics()
+    assert metrics["test/auc_low"] < 0.5 < metrics["test/auc_high"]
+    assert abs(metrics["test/auc_drop"]) < 0.08
+    with pytest.raises(deltabmi.DeltaBMIError, match="is no BMI"):
+        train_on(tmp_path, tmp_path / "age", "model=microbiome", "target=age")
+
+
+def test_the_target_cannot_come_in_through_a_base_model(blood, tmp_path):
+    train_on(blood, tmp_path / "base", "model=ols", "target=age", "model.blocks=[labs]", "model.covariates=[bmi]")
+    with pytest.raises(deltabmi.DeltaBMIError, match="reads 'bmi'"):
+        train_on(blood, tmp_path / "fused", "model=ols", "model.blocks=[proteins,b]", f"+with.b={tmp_path}/base")
+    train_on(blood, tmp_path / "labs", "model=ols", "model.blocks=[labs]")
+    fused = train_on(blood, tmp_path / "fused", "model=ols", "model.blocks=[proteins,b]", f"+with.b={tmp_path}/labs")
+    assert "glucose" in fused.model().all_inputs
