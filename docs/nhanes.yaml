@@ -27,3 +27,7 @@ blocks:
   phenotypes:
     features: [sbp, dbp, pulse, waist, arm_circumference, sedentary_minutes, sleep_hours, general_health,
       urine_albumin, urine_creatinine]
+diagnoses:   # the reasons for prescriptions, asked only in 2013-2018
+  file: rx_icd10cm.csv.gz
+  columns: {person_id: seqn, code: icd10cm}
+  system: icd10

@@ -6,3 +6,4 @@ rate: 250           # Hz
 mains_hz: 50
 ecgs: true          # false writes the tables only
 omics: true         # blood and stool blocks, an intervention's repeat visits, and an external cohort
+genetics: true      # genotypes, siblings, a gene table, and 35 further diseases

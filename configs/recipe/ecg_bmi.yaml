@@ -22,3 +22,8 @@ steps:
   explain:
     command: explain
     uses: {run: resnet, vae: vae}
+  added_value: {command: evaluate, overrides: [analysis=added_value], uses: {run: resnet}}
+  robustness: {command: evaluate, overrides: [analysis=robustness], uses: {run: resnet}}
+  phewas: {command: evaluate, overrides: [analysis=phewas], uses: {run: resnet}}
+  block_scan: {command: evaluate, overrides: [analysis=block_scan], uses: {run: resnet}}
+  gwas: {command: evaluate, overrides: [analysis=gwas], uses: {run: resnet}}

@@ -42,7 +42,10 @@ def readers(formats):
         "real/aecg_philips.xml": {"ecgdatakit": kit},
         "constructed/cardiosoft_ukb_layout.xml": {},
         "real/toolkit_example.scp": {"ecgdatakit": kit},
-        "real/toolkit_example.dcm": {"ecgdatakit": kit, "pydicom": lambda path: pydicom.dcmread(path).waveform_array(0)},
+        "real/toolkit_example.dcm": {
+            "ecgdatakit": kit,
+            "pydicom": lambda path: pydicom.dcmread(path).waveform_array(0),
+        },
         "constructed/edf_12lead_uv.edf": {"edfio": lambda path: [one.data for one in edfio.read_edf(path).signals]},
         "real/00101_hr.hea": {"wfdb": partial(wfdb.read_record, layout="uniform")},
         "real/A1983.mat": {"scipy": loadmat},
@@ -72,9 +75,13 @@ def predict(formats):
                 (folder / f"{number}{sample.suffix}").symlink_to(sample)
             (folder / "0_cut.xml").write_text("<RestingECG>")
             started = time.perf_counter()
-            job = subprocess.Popen([DELTABMI, "predict", f"input={folder}", f"out={folder}.csv"], stdout=subprocess.DEVNULL)
+            job = subprocess.Popen(
+                [DELTABMI, "predict", f"input={folder}", f"out={folder}.csv"], stdout=subprocess.DEVNULL
+            )
             peak = os.wait4(job.pid, 0)[2].ru_maxrss / 1024
-            print(f"{len(pd.read_csv(f'{folder}.csv')):,} mixed files: {time.perf_counter() - started:.0f} s, {peak:.0f} MB")
+            print(
+                f"{len(pd.read_csv(f'{folder}.csv')):,} mixed files: {time.perf_counter() - started:.0f} s, {peak:.0f} MB"
+            )
 
 
 if __name__ == "__main__":

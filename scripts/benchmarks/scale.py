@@ -20,7 +20,7 @@ from deltabmi.models.ecg.batches import Crops
 
 
 def simulated(people):
-    return ["data=simulated", f"data.people={people}", "data.rate=100", "data.omics=false"]
+    return ["data=simulated", f"data.people={people}", "data.rate=100", "data.omics=false", "data.genetics=false"]
 
 
 def prepared(people):

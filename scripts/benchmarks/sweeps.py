@@ -47,7 +47,7 @@ def overhead():
 
 
 def replay(curves):
-    """The share of the time that is spent, and the best validation R² among the trials that finish."""
+    """The share of the CPU time that is spent, and the best validation R² among the trials that finish."""
     study, seconds = optuna.create_study(direction="maximize", pruner=pruner(len(curves[0]))), 0
     for curve in curves:
         trial = study.ask()
@@ -55,9 +55,9 @@ def replay(curves):
             trial.report(row.val_r2, row.epoch)
             if pruned := row.epoch < len(curve) and trial.should_prune():
                 break
-        seconds += row.seconds
+        seconds += row.cpu_seconds
         study.tell(trial, *((None, optuna.trial.TrialState.PRUNED) if pruned else (curve["val_r2"].max(),)))
-    return seconds / sum(curve["seconds"].iloc[-1] for curve in curves), study.best_value
+    return seconds / sum(curve["cpu_seconds"].iloc[-1] for curve in curves), study.best_value
 
 
 def pruning(sweep):

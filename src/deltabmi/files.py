@@ -115,6 +115,15 @@ def _as_text(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell
 
 
+def stamps(name: str | Path | None) -> list[tuple[str, int, int]]:
+    """Name, size and time of a file, of those in a folder, or of those that a pattern names."""
+    if not name:
+        return []
+    path = Path(name).expanduser()
+    files = path.iterdir() if path.is_dir() else [path] if path.exists() else path.parent.glob(f"{path.name}*")
+    return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
+
+
 def digest(content: Any) -> str:
     """A short fingerprint of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(content, sort_keys=True, default=str).encode()).hexdigest()[:16]

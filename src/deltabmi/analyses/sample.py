@@ -1,6 +1,6 @@
 """Who enters an association analysis: one index visit per person, chosen before any outcome is seen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,10 @@ import pandas as pd
 
 from deltabmi.analyses.scored import SEEN, Scored
 from deltabmi.analyses.strata import as_levels
+from deltabmi.cohort.tables import column_key
 from deltabmi.errors import DeltaBMIError, Unavailable
+
+IN_SAMPLE = "used to train or calibrate the model"
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,14 @@ class Sample:
         return self.visits["unit"] if self.visits["unit"].duplicated().any() else None
 
 
-def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weights: str | None) -> Sample:
+def index_sample(
+    scored: Scored,
+    exposure: str,
+    covariates: Sequence[str],
+    weights: str | None,
+    unwanted: Mapping[str, pd.Series] | None = None,
+) -> Sample:
+    """`unwanted` are further reasons to leave a person out, as masks that are read at the index visit."""
     table, values = scored.table, scored.values(exposure, "the exposure")
     run = scored.run_of(str(values.name))
     # A gap must be adjusted for the measurement that it is a gap from.
@@ -40,7 +50,7 @@ def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weigh
     if run:
         in_sample = run.scores.loc[~run.scores["held_out"], "person_id"]
         seen = run.inputs.left_out.loc[run.inputs.left_out["reason"] == SEEN, "person_id"]
-        reasons["used to train or calibrate the model"] = table["person_id"].isin([*in_sample, *seen])
+        reasons[IN_SAMPLE] = table["person_id"].isin([*in_sample, *seen])
     usable = values.notna() & (table["bmi"].notna() if "bmi" in adjusters else True)
     if run and run.model.target in adjusters:
         usable &= adjusters[run.model.target].notna()
@@ -50,6 +60,7 @@ def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weigh
     index = (
         table.loc[usable.sort_values(ascending=False, kind="stable").index].drop_duplicates("person_id").sort_index()
     )
+    reasons |= unwanted or {}
     reasons |= {f"{name} missing at the index visit": adjusters[name].isna() for name in adjusters}
     weight = None
     if weights:
@@ -71,6 +82,15 @@ def index_sample(scored: Scored, exposure: str, covariates: Sequence[str], weigh
         weights=None if weight is None else weight[kept],
         left_out=pd.Series(np.array(list(reasons))[gone], index.loc[gone.index, "person_id"]),
     )
+
+
+def spline_names(scored: Scored, sample: Sample, splines: Sequence[str]) -> list[str]:
+    """The covariates that get a spline: those asked for, and the measurement that a gap is a gap from."""
+    for name in {*splines} - {"bmi", "age"}:  # the defaults need not be in the cohort
+        scored.values(name, "a spline")
+    run = scored.run_of(str(sample.exposure.name))
+    wanted = {column_key(name) for name in (*splines, *([run.model.target] if run and splines else []))}
+    return [name for name in sample.covariates.select_dtypes("number") if column_key(name) in wanted]
 
 
 def typed(values: pd.Series, purpose: str) -> pd.Series:

@@ -1,6 +1,6 @@
 """What an analysis is given: a cohort, the runs that scored it, and one table that joins them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Protocol
@@ -9,7 +9,7 @@ import pandas as pd
 
 from deltabmi.cohort.cohort import Cohort, find_column
 from deltabmi.cohort.names import name_and_unit
-from deltabmi.errors import Unavailable
+from deltabmi.errors import NoSuchColumn, Unavailable
 from deltabmi.models.base import Inputs, Model
 from deltabmi.runs.findings import Findings
 
@@ -88,6 +88,21 @@ class Analysis(Protocol):
     """A frozen dataclass of options. It raises Unavailable when the cohort lacks what it needs."""
 
     def run(self, scored: Scored) -> Findings: ...
+
+
+def present(scored: Scored, names: Iterable[str]) -> list[str]:
+    """The table's spelling of each name, less those that end in ? and have no values."""
+    found = []
+    for name in names:
+        try:
+            values = scored.values(name.removesuffix("?"), "adjustment")
+        except (Unavailable, NoSuchColumn):
+            if not name.endswith("?"):
+                raise
+            continue
+        if values.notna().any() or not name.endswith("?"):
+            found.append(str(values.name))
+    return found
 
 
 def delta_problem(run: ScoredRun) -> str:

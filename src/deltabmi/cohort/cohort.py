@@ -15,7 +15,7 @@ from deltabmi.cohort.tables import column_key
 from deltabmi.cohort.visits import STANDARD_COLUMNS
 from deltabmi.ecg.formats.common import Declared
 from deltabmi.errors import DeltaBMIError, NoSuchColumn, Unavailable, suggest
-from deltabmi.files import digest
+from deltabmi.files import digest, stamps
 
 if TYPE_CHECKING:
     from deltabmi.ecg.cache import Cache
@@ -57,7 +57,8 @@ class Cohort:
     people: pd.DataFrame = field(default_factory=pd.DataFrame)
     diagnoses: pd.DataFrame | None = None
     blocks: Mapping[str, Block] = field(default_factory=dict)
-    genotypes: Path | None = None  # the common stem of a PLINK fileset
+    genotypes: tuple[Path, ...] = ()  # the stems of PLINK filesets
+    gene_table: Path | None = None
     outcomes: Mapping[str, OutcomeSpec] = field(default_factory=dict)
     problems: pd.DataFrame = field(default_factory=lambda: Problems().frame())
     simulated: bool = False
@@ -98,7 +99,8 @@ class Cohort:
     @property
     def declarations(self) -> list[object]:
         """What gives the tables' numbers their meaning, and so can change a result while they stay the same."""
-        return [self.units, {name: [b.spec.scale, b.spec.scaling, b.spec.units] for name, b in self.blocks.items()}]
+        blocks = {name: [b.spec.scale, b.spec.scaling, b.spec.units] for name, b in self.blocks.items()}
+        return [self.units, blocks, [stamps(f"{stem}.*") for stem in self.genotypes], stamps(self.gene_table)]
 
 
 class Source(Protocol):

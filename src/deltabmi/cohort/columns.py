@@ -42,7 +42,7 @@ class Columns:
         for name, values in spec.where.items():
             self.cells = self.cells[_is_one_of(self.cells[self.find(name, "where")], values)].copy()
         for name, values in spec.exclude.items():
-            self.cells = self.cells[~self._meets(self.find(name, "exclude"), values)].copy()
+            self.cells = self.cells[~self.meets(self.find(name, "exclude"), values)].copy()
         self.unselected = raw.cells.index.difference(self.cells.index)
         self.why_unselected = "left out: not selected by `where`" + " or `exclude`" * bool(spec.exclude)
         self.units = {self.find(name, "units"): unit for name, unit in spec.units.items()}
@@ -147,7 +147,7 @@ class Columns:
             self.fail(name, ~known, remedy)
         return sexes
 
-    def _meets(self, name: str, conditions: Collection[str]) -> pd.Series:
+    def meets(self, name: str, conditions: Collection[str]) -> pd.Series:
         """Whether each cell is one of the values, or meets a comparison such as "<20"."""
         met = _is_one_of(self.cells[name], conditions)
         for condition in conditions:

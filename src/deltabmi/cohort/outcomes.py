@@ -1,5 +1,6 @@
 """Time to a first diagnosis, from dated codes or from a pair of visit columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -50,6 +51,21 @@ def default_outcomes(cohort: Cohort) -> list[str]:
     if not names:
         raise Unavailable(f"{cohort.name} has no follow-up for the Cox step. {NEEDS}")
     return names
+
+
+def follow_ups(
+    cohort: Cohort, names: Sequence[str] | None, index: pd.DataFrame, landmark_days: float
+) -> list[FollowUp]:
+    unique = dict.fromkeys(map(column_key, names or default_outcomes(cohort)))
+    return [follow_up(cohort, name, index, landmark_days) for name in unique]
+
+
+def time_at_risk(cohort: Cohort, index: pd.DataFrame, landmark_days: float) -> pd.DataFrame:
+    """As a FollowUp's table, for a coded disease that nobody gets."""
+    if cohort.diagnoses is None or not _has_dated_history(cohort):
+        raise Unavailable("New diagnoses need visit dates, and each person's end of observation (observed_until).")
+    nothing = OutcomeSpec(codes=dict.fromkeys(cohort.diagnoses["system"].unique(), ()))
+    return _from_codes(cohort, "", nothing, index, landmark_days)
 
 
 def follow_up(

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
 from deltabmi.cohort.cohort import Cohort, stray_text
+from deltabmi.cohort.genotypes import people_of
 from deltabmi.cohort.outcomes import default_outcomes, follow_up
 from deltabmi.cohort.problems import COLUMNS
 from deltabmi.cohort.splits import SPLITS
@@ -69,8 +69,7 @@ def _tables(cohort: Cohort) -> Iterator[str]:
         yield line
         yield from (f"  {feature}: {_summary(values)}" for feature, values in features.select_dtypes(object).items())
     if cohort.genotypes:
-        with Path(f"{cohort.genotypes}.fam").open(encoding="utf-8") as fam:
-            typed = pd.Series([fields[1] for line in fam if len(fields := line.split()) > 1])
+        typed = people_of(cohort.genotypes[0])["IID"]
         yield f"Genotypes: {len(typed):,} people, {typed.isin(visits['person_id']).sum():,} of them with a visit"
 
 

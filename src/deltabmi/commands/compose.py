@@ -18,7 +18,9 @@ from deltabmi.commands.catalogue import CONFIGS, Config, choices
 from deltabmi.errors import DeltaBMIError, suggest
 
 # Hydra's grammar would reject "ECG export (1)" and read 2024_01 as a number, so these are quoted for the user.
-PATH_KEY = re.compile(r"out|run|vae|init|input|panel|calibration|with\..+|data\.(root|config|hosp)|cache\.dir")
+PATH_KEY = re.compile(
+    r"out|run|vae|init|input|panel|calibration|with\..+|data\.(root|config|hosp)|analysis\.\w+\.(phecodes|genes|results|ld_panel)|cache\.dir"
+)
 TEXT_KEY = re.compile(
     rf"{PATH_KEY.pattern}|target|ecg\.unit|model\.hold_out|(analysis\.\w+\.)?(exposure|weights|reference|measurements)|logger\.(project|entity|group)"
 )

@@ -11,10 +11,11 @@ from deltabmi.cohort.ecg_block import with_ecg_block
 from deltabmi.cohort.names import ECG_BLOCK
 from deltabmi.commands import building
 from deltabmi.commands.catalogue import Config
+from deltabmi.commands.compose import PATH_KEY
 from deltabmi.commands.scoring import score_runs
 from deltabmi.commands.terminal import show_section
 from deltabmi.errors import DeltaBMIError, Unavailable
-from deltabmi.files import digest, locked
+from deltabmi.files import digest, locked, stamps
 from deltabmi.models.regressor import calibration_of
 from deltabmi.options import parse
 from deltabmi.runs.findings import Findings, write_findings
@@ -52,7 +53,8 @@ def evaluate(config: Config, cohort: Cohort | None = None, job_type: str = "eval
         cohort = building.cohort_of(config)
     cache, trainer = building.cache_of(config), building.trainer_of(config)
     # Measuring every ECG is slow, so that block is made only for an analysis that names it.
-    measured = with_ecg_block(cohort, cache) if ECG_BLOCK in str(config["analysis"]) else cohort
+    named = ECG_BLOCK in str(config["analysis"]) and "ecg" in cohort.visits
+    measured = with_ecg_block(cohort, cache) if named else cohort
     scored = Scored(measured, score_runs(runs, cohort, cache, trainer, may_be_external))
     subject = [
         {name: run.info.key for name, run in runs.items()},
@@ -67,7 +69,7 @@ def evaluate(config: Config, cohort: Cohort | None = None, job_type: str = "eval
         cohort.declarations,
         {name: [runs[name].info.key, run.fingerprint] for name, run in scored.runs.items()},
     ]
-    keys = {name: digest([config["analysis"][name], inputs]) for name in analyses}
+    keys = {name: digest([node, _files_of(name, node), inputs]) for name, node in config["analysis"].items()}
 
     path = runs[MAIN].path if in_place else building.out_of(config)
     stored = Run(path, info).own_sections()
@@ -100,6 +102,10 @@ def evaluate(config: Config, cohort: Cohort | None = None, job_type: str = "eval
         log.warning("\nSkipped %s: %s", name, reason)
     log.info("Report: %s", run.path / "report.html")
     return run
+
+
+def _files_of(analysis: str, options: Config) -> list:
+    return [stamps(value) for key, value in options.items() if PATH_KEY.fullmatch(f"analysis.{analysis}.{key}")]
 
 
 def _data_of(runs: dict[str, Run]) -> Config:

@@ -105,6 +105,10 @@ class Model(ABC):
         """What fine-tuning goes on from."""
         return self
 
+    def inputs_from(self, block: str) -> list[str]:
+        """The features of a block that its scores may rest on."""
+        return []
+
     def in_folds(self, folds: int) -> "Model":
         """A model that gives everyone a score that analyses may use; itself, if it does so already."""
         return self

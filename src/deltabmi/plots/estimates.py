@@ -22,6 +22,7 @@ def dots(
     series: str | None = None,
     panel: str | None = None,
     zero: bool = True,
+    line: float = 0,
 ) -> Figure:
     """`value` with its interval for each `row`, in a colour for each `series` and a plot for each `panel`."""
     rows, colours = list(table[row].unique()), list(table[series].unique()) if series else [""]
@@ -40,7 +41,7 @@ def dots(
         for stripe in range(0, len(rows), 2):
             axes.axhspan(stripe - 0.5, stripe + 0.5, color="#F3F4F6", linewidth=0, zorder=0)
         if zero:
-            axes.axvline(0, color=GREY, linewidth=0.8, linestyle="--")
+            axes.axvline(line, color=GREY, linewidth=0.8, linestyle="--")
         axes.set(title=title, xlabel=label, ylim=(len(rows) - 0.5, -0.5))
         axes.set_yticks(range(len(rows)), map(short, rows))
     if len(colours) > 1:

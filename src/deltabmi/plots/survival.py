@@ -68,7 +68,7 @@ def forest(rows: pd.DataFrame, axis_label: str) -> Figure:
     low, high = min(0.9, rows["hr_low"].min() / 1.05), max(1.1, rows["hr_high"].max() * 1.05)
     axes.axvline(1, color=GREY, linewidth=0.8, linestyle="--")
     axes.set(xscale="log", xlim=(low, high), ylim=(y + 0.7, -0.7), xlabel=axis_label, yticks=[])
-    axes.xaxis.set_major_locator(FixedLocator(_spaced_ticks(low, high)))
+    axes.xaxis.set_major_locator(FixedLocator(spaced_ticks(low, high)))
     axes.xaxis.set_minor_locator(NullLocator())
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.spines["left"].set_visible(False)
@@ -77,7 +77,7 @@ def forest(rows: pd.DataFrame, axis_label: str) -> Figure:
     return figure
 
 
-def _spaced_ticks(low: float, high: float) -> list[float]:
+def spaced_ticks(low: float, high: float) -> list[float]:
     """Round ratios, outwards from 1, far enough apart on a log axis to be read."""
     ticks, gap = [1.0], np.log(high / low) / 9
     for tick in sorted(RATIO_TICKS, key=lambda ratio: abs(np.log(ratio))):

@@ -5,7 +5,7 @@ and without the private tables, so they cannot show more than it holds.
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -46,6 +46,7 @@ class Findings:
     private: Mapping[str, "pd.DataFrame"] = field(default_factory=dict)  # per person; goes to disk only
     explorer: Mapping[str, Any] | None = None  # decoded beats, for runs/explorer.js
     rank: int = 0  # a report opens with the lowest, and tells the methods from the highest
+    files: Mapping[str, Callable[[Path], object]] = field(default_factory=dict)  # writers by name; to disk only
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,9 @@ def write_findings(folder: Path, findings: Findings, simulated: bool, cohort_fin
             write_csv(partial / f"{name}.csv", frame)
         for name, frame in findings.private.items():
             write_csv(partial / "private" / f"{name}.csv", frame)
+        for name, write in findings.files.items():
+            (partial / name).parent.mkdir(exist_ok=True)
+            write(partial / name)
         for name, plot in findings.figures.items():
             save_figure(plot.figure, partial / name, "Simulated data" if simulated else "")
         shared = {

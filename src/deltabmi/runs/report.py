@@ -20,6 +20,7 @@ OPEN_ROWS = 25  # longer tables start folded
 SCREEN_DPI = 118
 HEADINGS = {"n": "n", "p": "p", "r": "r", "r2": "R²", "mae": "MAE", "hr": "HR", "sd": "SD", "bmi": "BMI", "cpu": "CPU"}
 HEADINGS |= {"kl": "KL", "shap": "SHAP", "uv": "(µV)", "auc": "AUC", "bh": "BH", "a": "A", "b": "B"}
+HEADINGS |= {"c": "C", "nri": "NRI", "icc": "ICC", "h2": "h²", "se": "SE", "id": "ID", "chi": "χ²", "square": ""}
 
 
 def render_report(info: "RunInfo", sections: Sequence[Section]) -> str:
@@ -84,7 +85,7 @@ def _decimals(records: list[dict[str, Any]], name: str) -> int:
 def _cell(record: dict[str, Any], name: str, decimals: int) -> str:
     value, low, high = (record.get(name + end) for end in ("", "_low", "_high"))
     if name.rpartition("_")[2] == "p" and value is not None:
-        return "<0.001" if value < 0.001 else f"{value:.3f}"
+        return "<1e-300" if value <= 1e-300 else f"{value:.1e}" if value < 0.001 else f"{value:.3f}"
     if low is None or high is None:
         return _number(value, decimals)
     return f"{_number(value, decimals)} ({_number(low, decimals)} to {_number(high, decimals)})"

@@ -1,5 +1,6 @@
 """Accuracy of predictions, with intervals from a bootstrap over people."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,7 +29,7 @@ def bootstrap_accuracy(
 ) -> dict[str, Estimate]:
     """As `accuracy`, with 95% percentile intervals. All rows of one unit are drawn together."""
     resampled = _from_sums(bootstrap_sums(_terms(predicted, measured), units, draws, seed))
-    return {name: _with_interval(value, resampled[name]) for name, value in accuracy(predicted, measured).items()}
+    return {name: percentile_estimate(value, resampled[name]) for name, value in accuracy(predicted, measured).items()}
 
 
 def paired_r2(
@@ -45,7 +46,9 @@ def paired_r2(
     sums = np.vstack([terms.sum(axis=0), bootstrap_sums(terms, units, draws, seed)])
     observed, *resampled = np.subtract(*(_from_sums(half)["r2"] for half in np.hsplit(sums, 2)))
     error = np.nanstd(resampled)
-    return _with_interval(observed, np.array(resampled)), 2 * norm.sf(abs(observed) / error) if error > 1e-12 else 1.0
+    return percentile_estimate(observed, np.array(resampled)), 2 * norm.sf(
+        abs(observed) / error
+    ) if error > 1e-12 else 1.0
 
 
 def proportion(share: float, n: int) -> Estimate:
@@ -65,7 +68,7 @@ def median(values: np.ndarray) -> Estimate:
 def bootstrap_means(values: np.ndarray, units: np.ndarray, draws: int, seed: int) -> list[Estimate]:
     """The mean of each column, with a 95% percentile interval."""
     sums = bootstrap_sums(np.column_stack([np.ones(len(values)), values]), units, draws, seed)
-    return list(map(_with_interval, values.mean(axis=0).tolist(), (sums[:, 1:] / sums[:, :1]).T))
+    return list(map(percentile_estimate, values.mean(axis=0).tolist(), (sums[:, 1:] / sums[:, :1]).T))
 
 
 def bootstrap_limits(differences: np.ndarray, units: np.ndarray, draws: int, seed: int) -> list[Estimate]:
@@ -78,7 +81,7 @@ def bootstrap_limits(differences: np.ndarray, units: np.ndarray, draws: int, see
 
     terms = differences[:, None] ** np.arange(3)
     return list(
-        map(_with_interval, limits(terms.sum(axis=0)).tolist(), limits(bootstrap_sums(terms, units, draws, seed)))
+        map(percentile_estimate, limits(terms.sum(axis=0)).tolist(), limits(bootstrap_sums(terms, units, draws, seed)))
     )
 
 
@@ -86,16 +89,18 @@ def bootstrap_sums(terms: np.ndarray, units: np.ndarray, draws: int, seed: int) 
     """Column sums of `terms` in each resample of units: draws × columns."""
     names, unit_of_row = np.unique(units, return_inverse=True)
     per_unit = np.column_stack([np.bincount(unit_of_row, column) for column in terms.T])
-    rng, n = np.random.default_rng(seed), len(names)
-    block = max(1, CELLS_PER_BLOCK // n)
-    sums = []
+    return np.concatenate([counts @ per_unit for counts in resamples(len(names), draws, seed)])
+
+
+def resamples(n: int, draws: int, seed: int) -> Iterator[np.ndarray]:
+    """Blocks of draws × units: how often each of n units is drawn."""
+    rng, block = np.random.default_rng(seed), max(1, CELLS_PER_BLOCK // n)
     for start in range(0, draws, block):
         picks = rng.integers(n, size=(min(block, draws - start), n), dtype=np.int32)
-        sums.append(np.stack([np.bincount(row, minlength=n) for row in picks]) @ per_unit)
-    return np.concatenate(sums)
+        yield np.stack([np.bincount(row, minlength=n) for row in picks])
 
 
-def _with_interval(value: float, resampled: np.ndarray) -> Estimate:
+def percentile_estimate(value: float, resampled: np.ndarray) -> Estimate:
     defined = resampled[np.isfinite(resampled)]
     if not np.isfinite(value) or len(defined) < 0.9 * len(resampled):
         return Estimate(np.nan, np.nan, np.nan)

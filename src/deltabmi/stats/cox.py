@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Collection
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ from scipy.special import chdtrc, ndtri
 
 from deltabmi.privacy import SMALLEST_COUNT
 from deltabmi.stats.design import design_matrix, orthonormal
-from deltabmi.stats.efron import Derivatives, RiskSets, starting_point
+from deltabmi.stats.efron import Derivatives, RiskSets
+from deltabmi.stats.likelihood import maximise
 
 Z95 = float(ndtri(0.975))
 MIN_EVENTS_PER_TERM = 2
@@ -55,14 +57,15 @@ def fit_cox(
     if events < max(min_events, 1):
         return CoxFit(n, events, reason=f"fewer than {max(min_events, 1)} events")
     terms, nuisance = design_matrix(exposure.to_frame()), orthonormal(design_matrix(covariates, splines))
-    if reason := _why_not(event, exposure, covariates, terms, nuisance):
+    if reason := why_no_model(event, exposure, covariates, terms, nuisance):
         return CoxFit(n, events, reason=reason)
 
     scale = terms.std(axis=0)
     design = np.hstack([(terms - terms.mean(axis=0)) / scale, nuisance])
     relative = np.ones(n) if weights is None else weights / weights.mean()
     sets = RiskSets(time, event, relative)
-    solution = _maximise(time, event, design, relative, starting_point(sets, design))
+    start = maximise(partial(Derivatives, sets, design), np.zeros(design.shape[1]))  # spares lifelines its slow steps
+    solution = _maximise(time, event, design, relative, start.beta if start else np.zeros(design.shape[1]))
     if solution is None:
         return CoxFit(n, events, reason="the fit did not converge, or a variable separates the events")
     beta, variance = solution
@@ -80,7 +83,7 @@ def fit_cox(
     return CoxFit(n, events, beta[:k] / scale, np.sqrt(np.diag(variance)[:k]) / scale, proportional_p)
 
 
-def _why_not(
+def why_no_model(
     event: np.ndarray, exposure: pd.Series, covariates: pd.DataFrame, terms: np.ndarray, nuisance: np.ndarray
 ) -> str:
     if event.sum() < MIN_EVENTS_PER_TERM * (terms.shape[1] + nuisance.shape[1]):

@@ -8,9 +8,9 @@ import pandas as pd
 KNOT_QUANTILES = (0.05, 0.35, 0.65, 0.95)  # Harrell's placement for four knots
 
 
-def natural_spline(values: np.ndarray) -> np.ndarray:
+def natural_spline(values: np.ndarray, knots_of: np.ndarray | None = None) -> np.ndarray:
     """Basis of a restricted cubic spline: the values, then a column for each knot beyond two."""
-    knots = np.unique(np.quantile(values, KNOT_QUANTILES)) if len(values) else values
+    knots = np.unique(np.quantile(values if knots_of is None else knots_of, KNOT_QUANTILES)) if len(values) else values
     if len(knots) < 3:
         return values[:, None]
     cubes = np.maximum(values[:, None] - knots, 0) ** 3

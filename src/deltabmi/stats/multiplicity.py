@@ -2,7 +2,7 @@
 
 import numpy as np
 
-FDR = 0.05
+FDR = ALPHA = 0.05
 
 
 def holm(p: np.ndarray) -> np.ndarray:

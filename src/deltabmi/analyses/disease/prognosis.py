@@ -9,10 +9,10 @@ from deltabmi.analyses.disease.curves import incidence_by_group
 from deltabmi.analyses.disease.exposure import Exposure, describe_exposure
 from deltabmi.analyses.disease.hazards import LINEAR, PER_SD, PER_UNIT, SPLINE, contrast, hazard_ratios
 from deltabmi.analyses.disease.prognosis_text import alongside, answer, methods
-from deltabmi.analyses.sample import Sample, index_sample
+from deltabmi.analyses.sample import Sample, index_sample, spline_names
 from deltabmi.analyses.scored import Scored, amount, listing, with_unit
 from deltabmi.analyses.strata import EVERYONE, strata
-from deltabmi.cohort.outcomes import FollowUp, default_outcomes, follow_up
+from deltabmi.cohort.outcomes import FollowUp, default_outcomes, follow_ups
 from deltabmi.cohort.tables import column_key
 from deltabmi.options import Count, NonNegative
 from deltabmi.plots.survival import forest, incidence_curves
@@ -39,12 +39,12 @@ class Prognosis:
     min_events: Count
 
     def run(self, scored: Scored) -> Findings:
-        names = dict.fromkeys(map(column_key, self.outcomes or default_outcomes(scored.cohort)))
+        names = self.outcomes or default_outcomes(scored.cohort)
         sample = index_sample(scored, self.exposure, [*self.adjust, *self.covariates], self.weights)
         exposure = describe_exposure(scored, sample, self.cuts, self.reference)
         masks = strata(scored, sample.visits.index, self.strata)
-        outcomes = [follow_up(scored.cohort, name, sample.visits, self.landmark_days) for name in names]
-        splines = self._splines(scored, sample)
+        outcomes = follow_ups(scored.cohort, names, sample.visits, self.landmark_days)
+        splines = spline_names(scored, sample, self.splines)
         ratios = pd.DataFrame(
             row
             for outcome in outcomes
@@ -94,13 +94,6 @@ class Prognosis:
                 "left_out": sample.left_out.reset_index(name="reason"),
             },
         )
-
-    def _splines(self, scored: Scored, sample: Sample) -> list[str]:
-        for name in {*self.splines} - {"bmi", "age"}:  # the defaults need not be in the cohort
-            scored.values(name, "a spline")
-        run = scored.run_of(str(sample.exposure.name))
-        wanted = {column_key(name) for name in (*self.splines, *([run.model.target] if run and self.splines else []))}
-        return [name for name in sample.covariates.select_dtypes("number") if column_key(name) in wanted]
 
     def _other_scores(
         self, scored: Scored, sample: Sample, outcomes: list[FollowUp], splines: list[str]

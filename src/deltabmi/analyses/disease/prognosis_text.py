@@ -9,11 +9,10 @@ from deltabmi.analyses.sample import Sample
 from deltabmi.analyses.scored import amount, listing, with_interval
 from deltabmi.cohort.outcomes import FollowUp
 from deltabmi.privacy import shown_count
+from deltabmi.stats.multiplicity import ALPHA
 
 if TYPE_CHECKING:
     from deltabmi.analyses.disease.prognosis import Prognosis
-
-ALPHA = 0.05
 
 
 def answer(exposure: Exposure, overall: pd.DataFrame, extremes: pd.DataFrame, adjusted: str) -> list[str]:

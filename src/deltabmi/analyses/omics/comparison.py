@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from deltabmi.analyses.omics.sources import Source, on_model_scale, present, sources, with_fdr
-from deltabmi.analyses.scored import Scored, listing, with_interval
+from deltabmi.analyses.omics.sources import Source, on_model_scale, sources, with_fdr
+from deltabmi.analyses.scored import Scored, listing, present, with_interval
 from deltabmi.analyses.strata import EVERYONE, as_levels, strata
 from deltabmi.cohort.names import name_and_unit
 from deltabmi.errors import Unavailable

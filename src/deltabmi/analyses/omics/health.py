@@ -5,8 +5,8 @@ from typing import Literal
 
 import pandas as pd
 
-from deltabmi.analyses.omics.sources import Source, adjusted_for, bmi_class, flow, present, sources, with_fdr
-from deltabmi.analyses.scored import Scored, listing, with_interval, with_unit
+from deltabmi.analyses.omics.sources import Source, adjusted_for, bmi_class, flow, sources, with_fdr
+from deltabmi.analyses.scored import Scored, listing, present, with_interval, with_unit
 from deltabmi.cohort.columns import yes_or_no
 from deltabmi.cohort.markers import as_recorded, marker, threshold
 from deltabmi.cohort.names import NORMAL, OBESE

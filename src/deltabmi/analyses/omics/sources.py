@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from deltabmi.analyses.sample import Sample, index_sample
-from deltabmi.analyses.scored import MAIN, Scored, ScoredRun, listing
+from deltabmi.analyses.scored import MAIN, Scored, ScoredRun, listing, present
 from deltabmi.cohort.names import BMI_CLASSES, name_and_unit
 from deltabmi.cohort.tables import column_key
-from deltabmi.errors import NoSuchColumn, Unavailable
+from deltabmi.errors import Unavailable
 from deltabmi.models.tabular.body import near_copies
 from deltabmi.models.tabular.head import Head
 from deltabmi.runs.findings import Table
@@ -97,21 +97,6 @@ def label_of(scored: Scored) -> str:
     label, main = scored.main.model.source, scored.main
     twin = scored.runs.get(label)
     return label if twin is None or twin.scores.equals(main.scores) else f"{label} (main run)"
-
-
-def present(scored: Scored, names: Iterable[str]) -> list[str]:
-    """The table's spelling of each name, less those that end in ? and have no values."""
-    found = []
-    for name in names:
-        try:
-            values = scored.values(name.removesuffix("?"), "adjustment")
-        except (Unavailable, NoSuchColumn):
-            if not name.endswith("?"):
-                raise
-            continue
-        if values.notna().any() or not name.endswith("?"):
-            found.append(str(values.name))
-    return found
 
 
 def require_bmi(source: Source, what: str) -> None:

@@ -9,8 +9,8 @@ import pandas as pd
 from deltabmi.analyses.omics import timeline
 from deltabmi.analyses.omics.mismatch import HIGHER, LOWER, MATCHED
 from deltabmi.analyses.omics.no_change import expected_changes, piecewise
-from deltabmi.analyses.omics.sources import MEASURED, present, sources, with_fdr
-from deltabmi.analyses.scored import Scored, listing, with_interval
+from deltabmi.analyses.omics.sources import MEASURED, sources, with_fdr
+from deltabmi.analyses.scored import Scored, listing, present, with_interval
 from deltabmi.analyses.strata import EVERYONE
 from deltabmi.cohort.names import BMI_CLASSES, NORMAL, OBESE, name_and_unit
 from deltabmi.errors import DeltaBMIError, Unavailable

@@ -76,11 +76,12 @@ def planted() -> dict[str, object]:
     }
 
 
-def simulate_omics(population: Population, rng: np.random.Generator) -> Omics:
+def simulate_omics(population: Population, rng: np.random.Generator, null: bool = False) -> Omics:
+    """In a `null` cohort, blood follows the measured BMI alone."""
     first = population.visits.drop_duplicates("person_id").assign(months=0.0)
     later = _intervention(population, first, rng)
     drawn = pd.concat([first, later], ignore_index=True)
-    draw = _Draws(drawn, rng)
+    draw = _Draws(drawn.assign(hidden_adiposity=0.0) if null else drawn, rng)
     blocks = {name: draw.panel(name) for name in PANELS}
     blocks["labs"] = pd.DataFrame({name: median * np.exp(sd * draw.tied(r)) for name, (median, sd, r) in LABS.items()})
     blocks["phenotypes"] = pd.DataFrame({name: mean + sd * draw.tied(r) for name, (mean, sd, r) in PHENOTYPES.items()})

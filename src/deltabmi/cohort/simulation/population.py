@@ -73,8 +73,8 @@ def simulate_population(n: int, effect: float, rng: np.random.Generator, prefix:
 
     risk = bmi_log_hazard(first["bmi"].to_numpy()) + 0.03 * (first["age"] - 55) + 0.15 * (first["sex"] == "male")
     risk += effect * first["hidden_adiposity"] / HIDDEN_SD
-    diagnoses = [_diagnose(first, people, np.exp(risk), disease, rng) for disease in DISEASES.values()]
-    diagnoses += [_diagnose(first, people, np.ones(n), disease, rng) for disease in UNRELATED.values()]
+    diagnoses = [diagnose(first, people, np.exp(risk), disease, rng) for disease in DISEASES.values()]
+    diagnoses += [diagnose(first, people, np.ones(n), disease, rng) for disease in UNRELATED.values()]
     visits = _with_repeats(first, people["observed_until"], rng)
     return Population(
         visits.reset_index(drop=True).round({"age": 1, "bmi": 1, "hidden_adiposity": 3}),
@@ -118,7 +118,7 @@ def _hearts(visits: pd.DataFrame, n: int, rng: np.random.Generator) -> pd.DataFr
     return hearts
 
 
-def _diagnose(
+def diagnose(
     first: pd.DataFrame, people: pd.DataFrame, risk: np.ndarray, disease: tuple, rng: np.random.Generator
 ) -> pd.DataFrame:
     """Each case gets a first code and perhaps another. Some old disease is first coded just after the visit."""

@@ -19,6 +19,7 @@ from deltabmi.cohort.description import (
     read_description,
 )
 from deltabmi.cohort.exports import exported_visits, from_exports, named_files
+from deltabmi.cohort.genotypes import SUFFIXES, filesets
 from deltabmi.cohort.history import DIAGNOSES_COLUMNS, PEOPLE_COLUMNS, read_diagnoses, read_people
 from deltabmi.cohort.problems import Problems
 from deltabmi.cohort.tables import read_table, table_stem
@@ -69,6 +70,9 @@ class _Reader:
             diagnoses=diagnoses,
             blocks=self._blocks(visits, tables[-1] if from_exports(columns) else columns),
             genotypes=self._genotypes(),
+            gene_table=next(
+                (path for path in sorted(self.root.glob("genes.*")) if table_stem(path) or path.suffix == ".loc"), None
+            ),
             outcomes=described.outcomes,
             problems=self.problems.frame(),
             simulated=described.simulated,
@@ -134,14 +138,10 @@ class _Reader:
             )
         return blocks
 
-    def _genotypes(self) -> Path | None:
-        stem = self.root / (self.description.genotypes or "genotypes").removesuffix(".bed")
-        absent = [suffix for suffix in (".bed", ".bim", ".fam") if not Path(f"{stem}{suffix}").is_file()]
-        if len(absent) == 3 and not self.description.genotypes:
-            return None
-        if absent:
-            raise DeltaBMIError(f"{stem}{absent[0]} does not exist. Genotypes need a .bed, a .bim and a .fam file.")
-        return stem
+    def _genotypes(self) -> tuple[Path, ...]:
+        if not self.description.genotypes and not any((self.root / f"genotypes{end}").exists() for end in SUFFIXES):
+            return ()
+        return filesets(self.root, self.description.genotypes or "genotypes")
 
     def _open(
         self,

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,12 +14,14 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from deltabmi.cohort.cohort import Cohort
+from deltabmi.cohort.simulation.genomes import Genomes, planted_genetics
 from deltabmi.cohort.simulation.heart import Heart, record_ecg
 from deltabmi.cohort.simulation.omics import LAB_UNITS, LOD, analyte_names, planted, simulate_omics
+from deltabmi.cohort.simulation.phenome import HITS, simulate_phenome
 from deltabmi.cohort.simulation.population import HEART, HIDDEN_SD, Population, simulate_population
 from deltabmi.cohort.sources.folder import Folder
 from deltabmi.ecg.cache import Cache
-from deltabmi.ecg.preprocessing import SECONDS
+from deltabmi.ecg.quality import SECONDS
 from deltabmi.ecg.record import STANDARD_LEADS
 from deltabmi.files import digest, remove, require_empty, require_space, whole, write_json
 from deltabmi.options import Seed
@@ -44,6 +46,7 @@ class Simulated:
     mains_hz: Literal[50, 60]
     ecgs: bool
     omics: bool = False  # what a stored config without the option means
+    genetics: bool = False
 
     def load(self, cache: Cache) -> Cohort:
         home = cache.folder(f"simulated-{digest([VERSION, asdict(self)])}")
@@ -66,17 +69,37 @@ class Simulated:
             if self.omics:
                 visits = self._write_omics(folder, population)
                 description |= {"blocks": BLOCKS, "external": {"root": "external"}}
-            _write_tables(folder, description, visits=visits.assign(**ecgs), people=population.people)
-            population.diagnoses.to_csv(folder / "diagnoses.csv", index=False)
-            write_json(folder / "truth.json", self._truth() | (planted() if self.omics else {}))
+            truth = self._truth() | (planted() if self.omics else {})
+            if self.genetics:
+                population = self._write_genetics(folder, population)
+                truth |= planted_genetics(not self.effect) | {"disease_hits": HITS if self.effect else []}
+            _write_tables(
+                folder,
+                description,
+                visits=visits.assign(**ecgs),
+                people=population.people,
+                diagnoses=population.diagnoses,
+            )
+            write_json(folder / "truth.json", truth)
+
+    def _write_genetics(self, folder: Path, population: Population) -> Population:
+        """Returns the population with its families and further diseases."""
+        hidden = population.visits.drop_duplicates("person_id")["hidden_adiposity"].to_numpy()
+        genomes = Genomes.matching(hidden, not self.effect, self.seed)
+        genomes.write(folder, population.people["person_id"])
+        more = simulate_phenome(population, genomes.group_ids, self.effect, np.random.default_rng([self.seed, 5]))
+        diagnoses = pd.concat([population.diagnoses, more]).sort_values(["person_id", "date", "code"])
+        return replace(population, people=population.people.assign(group_id=genomes.group_ids), diagnoses=diagnoses)
 
     def _write_omics(self, folder: Path, population: Population) -> pd.DataFrame:
         """Also writes a second cohort, whose metabolite panel lacks a quarter of the first one's."""
         rng = np.random.default_rng([self.seed, 1])
-        omics = simulate_omics(population, rng)
+        omics = simulate_omics(population, rng, null=not self.effect)
         _write_tables(folder / "blocks", None, **omics.blocks)
 
-        other = simulate_omics(simulate_population(-(-self.people // 3), self.effect, rng, prefix="X"), rng)
+        other = simulate_omics(
+            simulate_population(-(-self.people // 3), self.effect, rng, prefix="X"), rng, not self.effect
+        )
         lacking = analyte_names("metabolites")[3::4]
         blocks = {name: other.blocks[name] for name in ("labs", "phenotypes", "microbiome")}
         blocks["metabolites"] = other.blocks["metabolites"].drop(columns=lacking)

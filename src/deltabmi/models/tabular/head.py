@@ -79,6 +79,10 @@ class Head(TableModel, Regressor):
         """Its features, and those of the models whose scores are among them."""
         return [*(name for part in self.panel.parts for name in part.features), *self.facts.get("inherited", ())]
 
+    def inputs_from(self, block: str) -> list[str]:
+        own = (name for part in self.panel.parts if part.block == block for name in part.features)
+        return [*own, *self.facts.get("inherited", ())]
+
     def estimator(self, seed: int = 0) -> Pipeline:
         """Unfitted. Before the model has a panel, it takes any matrix of raw values."""
         standardiser, blocks = Standardiser(), None

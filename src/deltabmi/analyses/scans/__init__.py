@@ -1,0 +1,1 @@
+"""One exposure against many things: diseases, analytes and variants."""

@@ -1,0 +1,1 @@
+"""Genotype matrices to numbers: quality, relationships, mixed models and gene tests."""
