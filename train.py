@@ -2,7 +2,7 @@
 
 import sys
 
-from deltabmi.commands.cli import main
+from deltabmi.commands.cli import console
 
 if __name__ == "__main__":
-    sys.exit(main(["train", *sys.argv[1:]]))
+    sys.exit(console(["train", *sys.argv[1:]]))

@@ -115,4 +115,6 @@ def folder_data(root):
 def study_options(simulated, out):
     quick = [*(f"steps.resnet.{option}" for option in TINY), "steps.prognosis.analysis.prognosis.strata=[sex]"]
     quick += ["steps.vae.model.epochs=8", "steps.explain.analysis.explain.traversals=3"]
+    quick += ["steps.added_value.analysis.added_value.strata=[]", "steps.block_scan.analysis.block_scan.blocks=[labs]"]
+    quick += ["steps.robustness.analysis.robustness.outcomes=[composite]"]
     return [*folder_data(simulated), f"out={out}", *quick]

@@ -80,7 +80,8 @@ def predict(formats):
             )
             peak = os.wait4(job.pid, 0)[2].ru_maxrss / 1024
             print(
-                f"{len(pd.read_csv(f'{folder}.csv')):,} mixed files: {time.perf_counter() - started:.0f} s, {peak:.0f} MB"
+                f"{len(pd.read_csv(f'{folder}.csv')):,} mixed files: {time.perf_counter() - started:.0f} s, "
+                f"{peak:.0f} MB"
             )
 
 

@@ -116,11 +116,17 @@ def _as_text(cell: Any) -> Any:
 
 
 def stamps(name: str | Path | None) -> list[tuple[str, int, int]]:
-    """Name, size and time of a file, of those in a folder, or of those that a pattern names."""
+    """Name, size and time of a file, of those in a folder, or of those that begin with a name or pattern."""
     if not name:
         return []
     path = Path(name).expanduser()
-    files = path.iterdir() if path.is_dir() else [path] if path.exists() else path.parent.glob(f"{path.name}*")
+    files = (
+        path.iterdir()
+        if path.is_dir()
+        else [path]
+        if path.exists()
+        else path.parent.glob(f"{path.name}*".replace("**", "*"))
+    )
     return [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in sorted(files)]
 
 

@@ -25,6 +25,10 @@ keep_fit("tied/spline", coxph(Surv(time, status == 1) ~ x + spline(z), tied))
 keep_fit("tied/weighted", coxph(Surv(time, status == 1) ~ x + z, tied, weights = w, robust = TRUE))
 keep_fit("tied/clustered", coxph(Surv(time, status == 1) ~ x + z, tied, cluster = family))
 keep_fit("tied/both", coxph(Surv(time, status == 1) ~ x + z, tied, weights = w, cluster = family))
+expanded <- finegray(Surv(time, factor(status)) ~ ., cbind(tied, id = i), etype = 1)
+keep_fit("tied/fine_gray", coxph(Surv(fgstart, fgstop, fgstatus) ~ x + z, expanded, weights = fgwt, cluster = id))
+keep("tied/likelihood_ratio", 2 * (plain$loglik[2] - coxph(Surv(time, status == 1) ~ z, tied)$loglik[2]))
+keep("tied/risk_at_5", 1 - summary(survfit(plain, data.frame(x = 1, z = 2)), times = 5)$surv)
 for (weighted in c(FALSE, TRUE)) {
   curve <- summary(survfit(Surv(time, factor(status)) ~ 1, tied, conf.type = "none", weights = if (weighted) w, id = i), times = c(3, 10))
   name <- if (weighted) "tied/weighted_incidence/" else "tied/incidence/"

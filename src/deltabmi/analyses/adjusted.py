@@ -14,7 +14,7 @@ from deltabmi.analyses.scored import Scored, amount, listing, present
 from deltabmi.cohort.columns import Columns
 from deltabmi.cohort.description import TableSpec
 from deltabmi.cohort.tables import RawTable
-from deltabmi.runs.findings import Table
+from deltabmi.runs.findings import Findings, Table
 from deltabmi.stats.design import design_matrix
 
 Conditions = tuple[str, ...] | str  # values, or comparisons such as <40
@@ -104,6 +104,9 @@ class Subjects:
         rows += [(f"Left out: {why}", n) for why, n in left_out.value_counts(sort=False).items()]
         rows += [("People with an index visit", len(self.visits)), *stages]
         return Table(pd.DataFrame(rows, columns=["stage", "n"]), "From the cohort to the analysis.")
+
+    def counted(self) -> Findings:
+        return Findings("", [], "", tables={"flow": self.flow()}, private=self.private)
 
     @property
     def private(self) -> dict[str, pd.DataFrame]:

@@ -100,7 +100,7 @@ class Cohort:
     def declarations(self) -> list[object]:
         """What gives the tables' numbers their meaning, and so can change a result while they stay the same."""
         blocks = {name: [b.spec.scale, b.spec.scaling, b.spec.units] for name, b in self.blocks.items()}
-        return [self.units, blocks, [stamps(f"{stem}.*") for stem in self.genotypes], stamps(self.gene_table)]
+        return [self.units, blocks, [stamps(f"{stem}.") for stem in self.genotypes], stamps(self.gene_table)]
 
 
 class Source(Protocol):

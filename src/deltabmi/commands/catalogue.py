@@ -1,5 +1,6 @@
 """The commands, and their help, which is read from the config files."""
 
+import gc
 import logging
 import re
 import sys
@@ -18,6 +19,11 @@ Config = dict[str, Any]
 
 def execute(command: str, config: Config, **shared: Any) -> Any:
     return getattr(import_module(f"deltabmi.commands.{command}"), command)(config, **shared)
+
+
+def collect_rarely() -> None:
+    """Imports make a million objects, and to keep tracing them costs most of a second."""
+    gc.set_threshold(50_000, 20, 20)
 
 
 def print_logs(level: int = logging.INFO) -> None:

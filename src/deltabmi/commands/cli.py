@@ -1,10 +1,11 @@
 """The `deltabmi` command. It imports nothing heavy until the options have been checked."""
 
 import argparse
+import gc
 import sys
 from collections.abc import Sequence
 
-from deltabmi.commands.catalogue import COMMANDS, command_help, print_logs, summary
+from deltabmi.commands.catalogue import COMMANDS, collect_rarely, command_help, print_logs, summary
 from deltabmi.errors import DeltaBMIError, suggest
 from deltabmi.version import VERSION
 
@@ -20,6 +21,15 @@ FLAGS = """flags:
   --cfg job             print the composed config and stop
   --config-dir DIR      a folder of your own configs, laid out like ours
   --config-name NAME    start from NAME.yaml in that folder"""
+
+
+def console(arguments: Sequence[str] | None = None) -> int:
+    """`main` in a process of its own, which need not tidy its memory at the end."""
+    collect_rarely()
+    try:
+        return main(arguments)
+    finally:
+        gc.freeze()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

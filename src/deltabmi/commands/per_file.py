@@ -23,10 +23,14 @@ log = logging.getLogger(__name__)
 Compute = Callable[[Read], Iterable["pd.DataFrame"]]
 
 
-def rows_for(files: Sequence[Path], columns: Sequence[str], compute: Compute, config: Config) -> "pd.DataFrame":
+def rows_for(
+    files: Sequence[Path], columns: Sequence[str], compute: Compute, config: Config, aside: bool = False
+) -> "pd.DataFrame":
     """With each recording's `facts` in a last column."""
     declared, workers = parse(Declared, config.get("ecg", {}), "ecg."), building.cache_of(config).workers
-    chunks = compute(partial(prepare_in_chunks, files, workers=workers, declared=declared)) if files else ()
+    chunks = (
+        compute(partial(prepare_in_chunks, files, workers=workers, declared=declared, aside=aside)) if files else ()
+    )
 
     import pandas as pd
 

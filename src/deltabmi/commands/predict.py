@@ -1,6 +1,7 @@
 """deltabmi predict"""
 
 import logging
+import sys
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -53,7 +54,7 @@ class TrainedModel:
     def of_files(self, files: Sequence[Path]) -> "pd.DataFrame":
         """Where a file states the target, or the height and weight for a BMI, it gets a `delta` too."""
         compute = partial(self.model.predict, trainer=building.trainer_of(self.config))
-        rows = rows_for(files, self.model.columns, compute, self.config)
+        rows = rows_for(files, self.model.columns, compute, self.config, aside="torch" not in sys.modules)
         measured = rows.pop("facts").map(lambda facts: facts.plausible(self.model.target)).astype(float)
         if not (isinstance(self.model, Regressor) and measured[rows["problem"] == ""].notna().any()):
             return rows

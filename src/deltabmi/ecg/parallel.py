@@ -28,19 +28,26 @@ Read = Callable[[Preparation], Chunks]  # of some files
 
 
 def prepare_in_chunks(
-    paths: Sequence[Path], settings: Preparation | Headers, workers: int | None, declared: Declared = Declared()
+    paths: Sequence[Path],
+    settings: Preparation | Headers,
+    workers: int | None,
+    declared: Declared = Declared(),
+    aside: bool = False,
 ) -> Chunks:
-    """Workers start at this call, not at the first chunk, so the caller can load a model meanwhile."""
+    """Workers start at this call, not at the first chunk, so the caller can load a model meanwhile.
+
+    With `aside`, even a few files go to a worker, which then loads SciPy while the caller loads torch.
+    """
     chunks = (paths[start : start + FILES_PER_CHUNK] for start in range(0, len(paths), FILES_PER_CHUNK))
     prepare = partial(prepare_files, settings=settings, declared=declared)
-    if len(paths) < WORTH_A_POOL or workers == 1:
+    if (len(paths) < WORTH_A_POOL and not aside) or workers == 1:
         return _with_progress((prepare(chunk) for chunk in chunks), len(paths))
 
     import loky
 
     from deltabmi.cores import end_with, thread_limits
 
-    workers = workers or loky.cpu_count()
+    workers = 1 if len(paths) < WORTH_A_POOL else workers or loky.cpu_count()
     pool = loky.ProcessPoolExecutor(workers, initializer=end_with, initargs=(os.getpid(),), env=thread_limits(1))
     ahead = max(2 * workers, BYTES_AHEAD // (FILES_PER_CHUNK * settings.row.itemsize))
     pending: deque[Future] = deque(pool.submit(prepare, chunk) for chunk in islice(chunks, ahead))

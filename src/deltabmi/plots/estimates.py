@@ -45,7 +45,12 @@ def dots(
         axes.set(title=title, xlabel=label, ylim=(len(rows) - 0.5, -0.5))
         axes.set_yticks(range(len(rows)), map(short, rows))
     if len(colours) > 1:
-        figure.legend(handles.values(), handles, loc="outside upper center", ncols=min(len(colours), 4))
+        figure.legend(
+            handles.values(),
+            handles,
+            loc="outside upper center",
+            ncols=2 if sum(map(len, colours)) > 50 and not panel else min(len(colours), 4),
+        )
     return figure
 
 

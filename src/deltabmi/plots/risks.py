@@ -56,7 +56,7 @@ def calibration_plot(groups: pd.DataFrame) -> Figure:
         axes.vlines(own["predicted"], own["observed_low"], own["observed_high"], color=BLUE, linewidth=0.9)
         axes.plot(own["predicted"], own["observed"], "o", color=BLUE, markersize=3)
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_formatter(PercentFormatter(1))
+            axis.set_major_formatter(lambda value, _: f"{100 * value:.3g}%")
     return figure
 
 
@@ -66,7 +66,8 @@ def _panels(table: pd.DataFrame, across: str, up: str) -> tuple[Figure, Iterator
     rows = -(-len(parts) // columns)
     figure, panels = new_figure(min(FULL_WIDTH, 1.4 + 2.2 * columns), 0.4 + 2.1 * rows, rows, columns)
     for number, (axes, title) in enumerate(zip(panels, parts, strict=False)):
-        axes.set(title=short(title, 24), xlabel=across, ylabel=up * (number % columns == 0))
+        axes.set_title(short(title, 24), fontsize=7.5)
+        axes.set(xlabel=across, ylabel=up * (number % columns == 0))
     for axes in panels[len(parts) :]:
         axes.remove()
     return figure, zip(panels, parts.values(), strict=False)

@@ -45,6 +45,8 @@ def genome_manhattan(table: pd.DataFrame, threshold: float, names: pd.Series) ->
         axes.plot(
             x[own], strength(table["p"][own]), ".", color=colour, markersize=3, markeredgewidth=0, rasterized=True
         )
+    hits = table["p"] < threshold
+    axes.plot(x[hits], strength(table["p"][hits]), ".", color=ORANGE, markersize=6, markeredgewidth=0, rasterized=True)
     axes.set_xticks(spans.cumsum() - spans / 2, spans.index, fontsize=6.5)
     axes.set_xlabel("Chromosome")
     _finish(axes, x, table["p"], names, threshold)
@@ -56,8 +58,8 @@ def qq_plot(p: np.ndarray, note: str) -> Figure:
     figure, (axes,) = new_figure(3.3, 3.2)
     ranks = np.unique(np.r_[1 : min(len(p), 500) + 1, np.geomspace(1, len(p), 1000).round().astype(int)])
     expected = strength((ranks - 0.5) / len(p))
-    band = (strength(beta.ppf(level, ranks, len(p) + 1 - ranks)) for level in (0.025, 0.975))
-    axes.fill_between(expected, *band, color=GREY, alpha=0.2, linewidth=0)
+    high, low = (strength(beta.ppf(level, ranks, len(p) + 1 - ranks)) for level in (0.025, 0.975))
+    axes.fill_between(expected, low, high, color=GREY, alpha=0.2, linewidth=0)
     axes.plot([0, expected[0]], [0, expected[0]], color=GREY, linewidth=0.8)
     axes.plot(expected, strength(np.sort(p)[ranks - 1]), ".", color=BLUE, markersize=3, rasterized=True)
     axes.text(0.04, 0.97, note, transform=axes.transAxes, va="top")

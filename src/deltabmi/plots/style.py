@@ -45,6 +45,7 @@ def new_figure(
 
 def short(name: str, length: int = 38) -> str:
     """Analytes can have names as long as a line; tables hold them whole."""
+    name = name.replace(">=", "≥")
     return name if len(name) <= length else f"{name[: length - 9]}…{name[-8:]}"
 
 

@@ -5,7 +5,7 @@ and without the private tables, so they cannot show more than it holds.
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -47,6 +47,17 @@ class Findings:
     explorer: Mapping[str, Any] | None = None  # decoded beats, for runs/explorer.js
     rank: int = 0  # a report opens with the lowest, and tells the methods from the highest
     files: Mapping[str, Callable[[Path], object]] = field(default_factory=dict)  # writers by name; to disk only
+
+
+def joined(title: str, parts: Sequence[Findings], rank: int, prefix: str = "") -> Findings:
+    """One from several, in their order. `prefix` goes before the metrics' names."""
+    tables, figures, private, files, metrics = (
+        {name: value for part in parts for name, value in getattr(part, kind).items()}
+        for kind in ("tables", "figures", "private", "files", "metrics")
+    )
+    answer, methods = [line for part in parts for line in part.answer], " ".join(p.methods for p in parts if p.methods)
+    metrics = {prefix + name: value for name, value in metrics.items()}
+    return Findings(title, answer, methods, metrics, tables, figures, private, rank=rank, files=files)
 
 
 @dataclass(frozen=True)

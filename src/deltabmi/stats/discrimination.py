@@ -51,7 +51,7 @@ class Outcomes:
 def compare_risks(
     outcomes: Outcomes, risks: np.ndarray, thresholds: np.ndarray, units: np.ndarray, draws: int, seed: int
 ) -> dict[str, list[Estimate]]:
-    """A base and a full model's `risks`, as two rows, in the same bootstrap resamples. Curves have one per threshold."""
+    """A base and a full model's `risks`, as two rows, in the same bootstrap resamples. A curve is a list."""
     ranks, levels = [outcomes.ranks(risk) for risk in risks], [outcomes.levels(risk, thresholds) for risk in risks]
     moves = outcomes.levels(np.sign(risks[1] - risks[0]), np.array([0, 1]))
     units = np.unique(units, return_inverse=True)[1][outcomes.order]

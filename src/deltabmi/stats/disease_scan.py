@@ -46,22 +46,23 @@ class DiseaseScan:
         self.varies = bool(np.linalg.matrix_rank(own, 1e-6 * np.sqrt(len(own))) == own.shape[1])
         self.scale, self.terms = own.std(axis=0).clip(min=1e-12), slice(terms.shape[1])
         intercept = [np.ones(len(terms))] if time is None else []
-        self.x = np.asfortranarray(np.column_stack([own / self.scale, nuisance, *intercept])[order])
+        self.x = np.asfortranarray(np.column_stack([own / self.scale, nuisance, *intercept])[order], np.float32)
 
     def fit(self, cases: np.ndarray, excluded: np.ndarray, onsets: np.ndarray | None = None) -> Association:
-        """`cases` and `excluded` are row numbers, with none in both; `onsets` are the cases' times."""
-        cases, weights = self.place[cases], np.ones(len(self.x))
+        """`cases` and `excluded` are row numbers, each at most once; `onsets` are the cases' times."""
+        cases, weights = self.place[cases], np.ones(len(self.x), self.x.dtype)
         weights[self.place[excluded]] = 0
-        n, start = int(weights.sum()), np.zeros(self.x.shape[1])
+        n, start = len(weights) - len(excluded), np.zeros(self.x.shape[1])
         if not self.varies:
             return Association(n, len(cases), reason="the exposure does not vary once the covariates are fixed")
         likelihood: Likelihood
         if self.time is None:
             if len(cases) == n:
                 return Association(n, len(cases), reason="there are no controls")
-            likelihood, share = partial(Logistic, cases, weights, self.x), len(cases) / n
+            observed, share = self.x[cases].sum(axis=0, dtype=float), len(cases) / n
+            likelihood = partial(Logistic, cases, observed, weights, self.x)
             # A discriminant's coefficients are nearly the answer, and cost nothing.
-            start[:-1] = self.x[cases, :-1].mean(axis=0).clip(-1, 1) / (1 - share / 2)
+            start[:-1] = (observed[:-1] / len(cases)).clip(-1, 1) / (1 - share / 2)
             start[-1] = np.log(share / (1 - share)) - (0.5 - share) * start @ start
         else:
             time, event = self.time.copy(), np.zeros(len(self.x), bool)

@@ -6,7 +6,7 @@ lifelines' own residuals take time quadratic in the number of people, and ignore
 import numpy as np
 from scipy.special import chdtrc
 
-from deltabmi.stats.sums import binned_sums, weighted_gram
+from deltabmi.stats.sums import binned_sums, counts_up_to, weighted_gram
 
 
 class RiskSets:
@@ -20,10 +20,10 @@ class RiskSets:
         cases = np.flatnonzero(event)
         self.cases = cases[np.argsort(time[cases], kind="stable")]
         self.times = np.unique(time[self.cases])
-        self.at = np.searchsorted(self.times, time, side="right")  # how many event times each person lived to see
+        self.at = counts_up_to(self.times, time)  # how many event times each person lived to see
         self.step = self.at[self.cases]
         self.tied = np.bincount(self.step)[self.step, None]
-        self.share = (np.arange(len(self.step)) - np.searchsorted(self.step, self.step))[:, None] / self.tied
+        self.share = (np.arange(len(self.step)) - counts_up_to(self.step, self.step - 1))[:, None] / self.tied
         self.step_weight = np.bincount(self.step, weights[self.cases])[self.step, None] / self.tied
 
     def by_time(self, per_step: np.ndarray) -> np.ndarray:
@@ -63,23 +63,29 @@ class CompetingRiskSets(RiskSets):
 
 
 class Derivatives:
-    """The partial likelihood and its derivatives at `beta`."""
+    """The partial likelihood and its derivatives at `beta`. Sums over people are as precise as `x`."""
 
     def __init__(self, sets: RiskSets, x: np.ndarray, beta: np.ndarray) -> None:
         self.sets, self.x, self.beta = sets, x, beta
-        predictor = x @ beta
-        self.risk = sets.weights * np.exp(predictor)
+        self.risk = np.exp(x @ beta.astype(x.dtype))
+        self.risk *= sets.weights
         sums = sets.over_risk_set(self.risk, x)
         self.mean, self.hazard = sums[:, 1:] / sums[:, :1], sets.step_weight / sums[:, :1]
-        self.loglik = sets.weights[sets.cases] @ predictor[sets.cases] - sets.step_weight[:, 0] @ np.log(sums[:, 0])
+
+    @property
+    def loglik(self) -> float:
+        sets = self.sets
+        totals = sets.step_weight / self.hazard
+        return sets.weights[sets.cases] @ self.x[sets.cases] @ self.beta - (sets.step_weight * np.log(totals)).sum()
 
     def score(self, factor: np.ndarray | float = 1.0) -> np.ndarray:
         """`factor` multiplies the terms at each step, here and in `information`."""
         sets = self.sets
-        return (factor * (sets.weights[sets.cases, None] * self.x[sets.cases] - sets.step_weight * self.mean)).sum(0)
+        factor = np.broadcast_to(factor, sets.step_weight.shape)[:, 0]
+        return factor * sets.weights[sets.cases] @ self.x[sets.cases] - factor * sets.step_weight[:, 0] @ self.mean
 
     def information(self, factor: np.ndarray | float = 1.0) -> np.ndarray:
-        exposed = self.risk * self.sets.while_at_risk(self.hazard * factor)[:, 0]
+        exposed = np.multiply(self.risk, self.sets.while_at_risk(self.hazard * factor)[:, 0], dtype=self.x.dtype)
         return weighted_gram(self.x, exposed) - self.mean.T @ (self.sets.step_weight * factor * self.mean)
 
     def firth_score(self, variance: np.ndarray) -> np.ndarray:

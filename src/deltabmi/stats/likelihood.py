@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 MAX_STEPS, LONGEST_STEP = 60, 1.5  # the columns have an SD of 1
-SETTLED = 2e-3  # standard errors: the last step is still taken, and leaves about its square
+SETTLED = 2e-3  # the last step is still taken, and leaves about its square; with Firth's, it is in standard errors
 SEPARATED = 8.0  # beyond it, the likelihood is rising towards an infinite coefficient
 
 Likelihood = Callable[[np.ndarray], Any]  # gives efron.Derivatives or logistic.Logistic
@@ -45,16 +45,16 @@ def maximise(likelihood: Likelihood, start: np.ndarray, firth: bool = False, fix
             at = likelihood(beta.copy())
             information = at.information()
             try:
-                penalty = np.log(np.diag(np.linalg.cholesky(information))).sum() * firth
+                penalty = np.log(np.diag(np.linalg.cholesky(information))).sum() if firth else 0.0
                 variance = np.linalg.inv(information)
             except np.linalg.LinAlgError:
                 return None
             score = (at.score() + at.firth_score(variance) if firth else at.score())[free]
             step = np.linalg.solve(information[free, free], score) if fixed else variance @ score
             distance, longest = score @ step, np.abs(step).max(initial=0)
-            if not np.isfinite(distance) or (not firth and np.abs(beta).max() > SEPARATED + np.abs(start).max()):
+            if not 0 <= distance < np.inf or (not firth and np.abs(beta).max() > SEPARATED + np.abs(start).max()):
                 return None
-            if distance < SETTLED**2 and longest < 0.01:
+            if (distance < SETTLED**2 and longest < 0.01) if firth else longest < SETTLED:
                 beta[free] += step
                 return Fit(beta, variance, at, distance / 2 + penalty)
             if score @ before < -0.5 * distance and firth:  # the information leaves out the penalty's own curvature

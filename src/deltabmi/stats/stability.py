@@ -7,7 +7,7 @@ from deltabmi.stats.descent import Moments, Problem
 
 PENALTIES, SMALLEST, FOLDS = 50, 0.01, 10
 PATIENCE = 5  # penalties past the best one
-TOLERANCE = 1e-7
+TOLERANCE = 1e-9
 
 
 def one_standard_error_penalty(x: np.ndarray, y: np.ndarray, units: np.ndarray, seed: int) -> float:

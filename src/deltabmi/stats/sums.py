@@ -23,19 +23,36 @@ def weighted_gram(x: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return _gram(np.ascontiguousarray(x.T), weights)
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@numba.njit(cache=True, nogil=True)
 def _gram(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    gram, scaled = np.zeros((len(columns), len(columns))), np.empty(BLOCK)
+    gram = np.zeros((len(columns), len(columns)))
     for start in range(0, len(weights), BLOCK):
-        own = weights[start : start + BLOCK]
-        for one in range(len(columns)):
-            first = columns[one, start : start + BLOCK]
-            for row in range(len(own)):
-                scaled[row] = own[row] * first[row]
-            for other in range(one + 1):
-                second, total = columns[other, start : start + BLOCK], 0.0
-                for row in range(len(own)):
-                    total += scaled[row] * second[row]
-                gram[one, other] += total
-                gram[other, one] = gram[one, other]
+        add_to_gram(gram, columns, start, weights[start : start + BLOCK])
     return gram
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def add_to_gram(gram: np.ndarray, columns: np.ndarray, start: int, weights: np.ndarray) -> None:
+    """The share of one block of people, summed in the precision of `weights`."""
+    scaled, end = np.empty_like(weights), start + len(weights)
+    for one in range(len(columns)):
+        first = columns[one, start:end]
+        for row in range(len(weights)):
+            scaled[row] = weights[row] * first[row]
+        for other in range(one + 1):
+            second, total = columns[other, start:end], weights.dtype.type(0)
+            for row in range(len(weights)):
+                total += scaled[row] * second[row]
+            gram[one, other] += total
+            gram[other, one] = gram[one, other]
+
+
+@numba.njit(cache=True, nogil=True)
+def counts_up_to(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """How many of `ordered` are at most each value. It is quickest if the values are nearly in order too."""
+    counts, count = np.empty(len(values), np.intp), 0
+    for at, value in enumerate(values):
+        if (count and ordered[count - 1] > value) or (count < len(ordered) and ordered[count] <= value):
+            count = np.searchsorted(ordered, value, side="right")
+        counts[at] = count
+    return counts

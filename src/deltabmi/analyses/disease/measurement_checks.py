@@ -58,7 +58,8 @@ def repeats(subjects: Subjects, draws: int, seed: int) -> Findings:
             f"In {shown_count(rows[0]['n'])} people with two visits, {subjects.exposure.label} repeats with {words} of "
             f"{with_interval(rows[0], measure)}."
         ],
-        f"Each person's first two values were compared by {'the one-way intraclass correlation' if subjects.exposure.sd else 'κ'}, "
+        "Each person's first two values were compared by "
+        f"{'the one-way intraclass correlation' if subjects.exposure.sd else 'κ'}, "
         "with a bootstrap interval.",
         {f"repeat_{measure}": rows[0][measure]},
         {"repeats": Table(pd.DataFrame(rows), "Agreement between a person's first two visits.")},
@@ -89,12 +90,12 @@ def included(subjects: Subjects) -> Findings:
         for name, values in shown.items()
     )
     unlike = differences.loc[differences.iloc[:, -1].abs() > 0.1, "characteristic"].tolist()
+    verdict = f"differ from those analysed in {listing(unlike)}" if unlike else "are much like those analysed"
     return Findings(
         "",
-        [
-            f"The people {list(groups)[-1].lower()} differ from those analysed by over 0.1 SD in {listing(unlike) or 'nothing shown'}."
-        ],
-        "Analysed and other people were compared at their first visit by standardised differences.",
+        [f"The people {list(groups)[-1].lower()} {verdict}."],
+        "Analysed and other people were compared at their first visit by standardised differences; over 0.1 "
+        "counts as a difference.",
         tables={
             "included": Table(
                 baseline_table(shown.rename(columns=lambda name: with_unit(*scored.label(name))), groups),
@@ -132,9 +133,10 @@ def by_device(subjects: Subjects, devices: Sequence[str], draws: int, seed: int)
     return Findings(
         "",
         [
-            f"Across {len(parts)} devices, sites and periods, the mean error runs from {parts['bias'].min():z.2f} to {parts['bias'].max():z.2f}.".replace(
-                "-", "−"
-            )
+            (
+                f"Across {len(parts)} devices, sites and periods, the mean error runs from {parts['bias'].min():z.2f} "
+                f"to {parts['bias'].max():z.2f}."
+            ).replace("-", "−")
         ],
         "Accuracy was repeated by device, site and third of the calendar years.",
         tables={"devices": Table(table, "Accuracy by device and period. A bias there passes into the gap.")},

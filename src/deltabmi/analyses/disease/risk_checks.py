@@ -54,7 +54,7 @@ def dose_response(usable: Sequence[RiskModels]) -> Findings:
     curves, tests = [], []
     for models in usable:
         exposure, values = models.subjects.exposure, models.terms[:, 0]
-        grid = np.linspace(*np.quantile(values, [0.025, 0.975]), POINTS)
+        grid = np.linspace(np.quantile(values, 0.025), np.quantile(values, 0.975), POINTS)
         basis, at = natural_spline(values), natural_spline(np.append(grid, np.median(values)), values)
         if not exposure.sd or basis.shape[1] == 1:
             continue
@@ -75,7 +75,7 @@ def dose_response(usable: Sequence[RiskModels]) -> Findings:
     bent = table.loc[table["holm_p"] < 0.05, "outcome"].str.lower().tolist()
     return Findings(
         "",
-        [f"The dose–response departs from a straight line for {listing(bent) or 'no outcome'}."],
+        [f"The dose–response is curved for {listing(bent)}." if bent else "No dose–response is clearly curved."],
         "The dose–response is a restricted cubic spline with four knots, against the median; its non-linear terms "
         "were tested by likelihood ratio.",
         tables={
@@ -92,7 +92,7 @@ def dose_response(usable: Sequence[RiskModels]) -> Findings:
 
 
 def calibration(usable: Sequence[RiskModels], horizon: float) -> Findings:
-    groups, slopes = [], []
+    groups, slopes = [], list[dict]()
     for models in usable:
         if models.why_no_risks(horizon) or (risks := models.risks(models.terms, horizon)) is None:
             continue
@@ -114,9 +114,11 @@ def calibration(usable: Sequence[RiskModels], horizon: float) -> Findings:
     return Findings(
         "",
         [
-            f"{slopes[0]['outcome']}: the risk model's calibration slope is {with_interval(slopes[0], 'slope')}; 1 is ideal."
+            f"{slopes[0]['outcome']}: the risk model's calibration slope is {with_interval(slopes[0], 'slope')}; "
+            "1 is ideal."
         ],
-        f"Calibration compares cross-fitted risks by {horizon:g} years with Kaplan–Meier ones, in groups of equal size.",
+        f"Calibration compares cross-fitted risks by {horizon:g} years with Kaplan–Meier ones, in groups of equal "
+        "size.",
         tables={
             "calibration_slopes": Table(pd.DataFrame(slopes), "Calibration slope of the model with the exposure."),
             "calibration": Table(pd.DataFrame(groups), f"Predicted and observed risk by {horizon:g} years."),

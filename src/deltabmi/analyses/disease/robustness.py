@@ -15,7 +15,7 @@ from deltabmi.cohort.outcomes import FollowUp, follow_up, follow_ups
 from deltabmi.errors import Unavailable
 from deltabmi.options import Count, Draws, NonNegative, Positive, Seed
 from deltabmi.plots.survival import forest
-from deltabmi.runs.findings import Findings, Plot, Table
+from deltabmi.runs.findings import Findings, Plot, Table, joined
 
 MAIN = "Main model"
 MIN_KNOWN = 0.2  # a column that fewer people have would leave too few for the joint model
@@ -46,16 +46,7 @@ class Robustness(Adjusted):
         ]
         if not any(part.tables for part in parts):
             raise Unavailable("The cohort has no follow-up, repeat visits, devices or dates to check.")
-        return Findings(
-            title=f"Robustness of {subjects.exposure.label}",
-            answer=[sentence for part in parts for sentence in part.answer],
-            methods=" ".join(part.methods for part in parts if part.methods),
-            metrics={f"robustness/{name}": value for part in parts for name, value in part.metrics.items()},
-            tables={name: table for part in parts for name, table in part.tables.items()} | {"flow": subjects.flow()},
-            figures={name: figure for part in parts for name, figure in part.figures.items()},
-            private=subjects.private,
-            rank=4,
-        )
+        return joined(f"Robustness of {subjects.exposure.label}", [*parts, subjects.counted()], 4, "robustness/")
 
     def _of_outcomes(self, subjects: Subjects) -> list[Findings]:
         try:
@@ -109,7 +100,8 @@ class Robustness(Adjusted):
         methods = (
             f"The Cox model of {subjects.adjusted_for} was fitted again with other landmarks, in people with a "
             "look-back period, without the excluded, and with further covariates"
-            f"{added and f' ({added})'}. Where those cost people, the main model is repeated in the rest. With death as "
+            f"{added and f' ({added})'}. Where those cost people, the main model is repeated in the rest. With "
+            "death as "
             "a competing risk, the ratio is Fine and Gray's subdistribution one, with robust errors."
         )
         tables = {

@@ -18,7 +18,7 @@ from deltabmi.options import Count, Draws, Fraction, NonNegative, Probability, S
 from deltabmi.plots.estimates import dots
 from deltabmi.plots.scans import volcano
 from deltabmi.privacy import SMALLEST_COUNT, shown_count
-from deltabmi.runs.findings import Findings, Plot, Table
+from deltabmi.runs.findings import Findings, Plot, Table, joined
 from deltabmi.stats.linear_scan import linear_scan
 from deltabmi.stats.multiplicity import ALPHA, benjamini_hochberg
 
@@ -44,16 +44,8 @@ class BlockScan(Adjusted):
         parts = [self._scan(subjects, name, block_of(scored.cohort, name)) for name in names]
         if not any(part.tables for part in parts):
             raise Unavailable(" ".join(part.answer[0] for part in parts))
-        return Findings(
-            title=f"{subjects.exposure.label} and {listing(list(names))}",
-            answer=[sentence for part in parts for sentence in part.answer],
-            methods=self._methods(subjects),
-            metrics={f"block_scan/{name}": value for part in parts for name, value in part.metrics.items()},
-            tables={name: table for part in parts for name, table in part.tables.items()} | {"flow": subjects.flow()},
-            figures={name: figure for part in parts for name, figure in part.figures.items()},
-            private=subjects.private,
-            rank=42,
-        )
+        parts += [Findings("", [], self._methods(subjects)), subjects.counted()]
+        return joined(f"{subjects.exposure.label} and {listing(list(names))}", parts, 42, "block_scan/")
 
     def _scan(self, subjects: Subjects, name: str, block: Block) -> Findings:
         features, notes, gaps = self._prepared(subjects, name, block)
@@ -70,7 +62,10 @@ class BlockScan(Adjusted):
             return Findings("", [f"No feature of {name} could be tested."], "")
         threshold = ALPHA / len(tests)
         hits = tests[tests["p"] < threshold]
-        answer = f"{name[:1].upper()}{name[1:]}, in {shown_count(measured.sum())} people: {len(hits):,} of {len(tests):,} features go with {label} after Bonferroni's correction"
+        answer = (
+            f"{name[:1].upper()}{name[1:]}, in {shown_count(measured.sum())} people: {len(hits):,} of {len(tests):,} "
+            f"features go with {label} after Bonferroni's correction"
+        )
         answer += f", most clearly {listing(hits['feature'][:3].tolist())}." if len(hits) else "."
         if circular := (tests["note"] == "an input of the model").sum():
             answer += f" The model reads {circular:,} of the features, so their associations are circular."
@@ -105,7 +100,8 @@ class BlockScan(Adjusted):
                 dots(coefficients[:MAX_SHOWN], "feature", "effect", per_sd), f"{name}: the stable features together."
             )
             answer += (
-                f" Together, {len(coefficients)} stable ones explain R² {fit['r2']:.3f} of what the covariates leave, and "
+                f" Together, {len(coefficients)} stable ones explain R² {fit['r2']:.3f} of what the covariates "
+                "leave, and "
                 f"{with_interval(fit, 'r2_cross_fitted', 3)} cross-fitted."
             )
         else:

@@ -9,28 +9,25 @@ from typing import Annotated, Literal
 import numpy as np
 import pandas as pd
 from annotated_types import Interval
-from scipy.special import chdtri, ndtri
+from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from deltabmi.analyses.adjusted import Adjusted, Subjects
-from deltabmi.analyses.scans.genome_files import phenotype_files, read_genes, read_results, write_statistics
-from deltabmi.analyses.scans.genome_loci import Calls, gene_tests, lead_variants, nearest_genes
+from deltabmi.analyses.scans.genome_files import phenotype_files, read_genes, read_results
+from deltabmi.analyses.scans.genome_findings import gene_findings, variant_findings
+from deltabmi.analyses.scans.genome_loci import Calls, lead_variants
 from deltabmi.analyses.scans.genome_quality import Quality
 from deltabmi.analyses.scans.genome_scan import GenomeScan
 from deltabmi.analyses.scored import Scored, listing, with_interval
 from deltabmi.cohort.genotypes import Genotypes, filesets
 from deltabmi.errors import DeltaBMIError, Unavailable
-from deltabmi.files import write_csv
 from deltabmi.options import Fraction, NonNegative, Seed, Whole
-from deltabmi.plots.scans import genome_manhattan, qq_plot
 from deltabmi.privacy import shown_count
-from deltabmi.runs.findings import Findings, Plot, Table
-from deltabmi.stats.cox import Z95
+from deltabmi.runs.findings import Findings, Table, joined
 from deltabmi.stats.design import orthonormal
 from deltabmi.stats.genetics.structure import LD_PEOPLE
-from deltabmi.stats.multiplicity import ALPHA
 
-MIN_PEOPLE, SHOWN_GENES, MAX_GREML = 100, 25, 45_000
+MIN_PEOPLE, MAX_GREML = 100, 45_000
 MODELS = {
     "linear": "least squares, which takes no account of relatives",
     "sparse": "a mixed model with a sparse relationship matrix, as in fastGWA",
@@ -96,15 +93,9 @@ class Gwas(Adjusted):
             ]
             answer.append(f"SNP heritability is {listing(told)}.")
             metrics |= {f"gwas/{name}": estimates[name].iloc[0] for name in ("h2", "h2_low", "h2_high")}
-        return replace(
-            found,
-            answer=[*found.answer, *answer],
-            methods=f"{self._methods(subjects, scan)} {found.methods}",
-            metrics={**found.metrics, **metrics},
-            tables={**found.tables, **tables, "flow": subjects.flow()},
-            private=subjects.private,
-            files={**found.files, **self._files(subjects, genotypes, scan.ancestry)},
-        )
+        files = self._files(subjects, genotypes, scan.ancestry)
+        rest = Findings("", answer, "", metrics, tables | {"flow": subjects.flow()}, {}, subjects.private, files=files)
+        return joined(found.title, [Findings("", [], self._methods(subjects, scan)), found, rest], found.rank)
 
     def _genotyped(self, scored: Scored, genotypes: Genotypes) -> tuple[Subjects, np.ndarray]:
         ids, everyone = pd.Index(genotypes.people["IID"]), scored.table["person_id"]
@@ -142,7 +133,8 @@ class Gwas(Adjusted):
         return Findings(
             f"Files for a genome scan of {subjects.trait_label}",
             [
-                f"The trait and covariates of {shown_count(len(subjects.visits))} people are in analyses/gwas/private, for GCTA, PLINK 2 and REGENIE."
+                f"The trait and covariates of {shown_count(len(subjects.visits))} people are in "
+                "analyses/gwas/private, for GCTA, PLINK 2 and REGENIE."
             ],
             f"The trait is {self._trait_words(subjects)}. The covariates span {subjects.adjusted_for}.",
             tables={"flow": subjects.flow()},
@@ -168,75 +160,14 @@ class Gwas(Adjusted):
     def _loci(
         self, subjects: Subjects, variants: pd.DataFrame, calls: Calls | None, genes: pd.DataFrame | None, where: str
     ) -> Findings:
-        inflation = float(chdtri(1, variants["p"].median()) / chdtri(1, 0.5))
         leads = lead_variants(variants, calls, self.threshold, self.clump_r2, 1000 * self.clump_kb)
-        leads = leads.assign(beta_low=leads["beta"] - Z95 * leads["se"], beta_high=leads["beta"] + Z95 * leads["se"])
-        leads["nearest_gene"] = "" if genes is None else nearest_genes(leads, genes)
-        names = leads["nearest_gene"].where(leads["nearest_gene"] != "", leads["variant_id"]).drop_duplicates()
-        shown = [
-            "variant_id",
-            "chromosome",
-            "position",
-            "nearest_gene",
-            "effect_allele",
-            "other_allele",
-            "frequency",
-            "n",
+        ld = f" and with r² over {self.clump_r2:g}" * bool(calls)
+        parts = [
+            variant_findings(variants, leads, genes, self.threshold, where),
+            Findings("", [], f"Hits within {self.clump_kb:g} kb of a stronger one{ld} were clumped."),
+            gene_findings(variants, genes, calls, self.gene_window_kb),
         ]
-        shown += ["beta", "beta_low", "beta_high", "p", "variants"]
-        best = (
-            f"; the clearest is {leads['variant_id'].iloc[0]} on chromosome {leads['chromosome'].iloc[0]} (p = {leads['p'].iloc[0]:.1g})"
-            if len(leads)
-            else ""
-        )
-        answer = [
-            f"Of {len(variants):,} variants {where}, {len(leads)} lead a signal with p under {self.threshold:g}{best}. Genomic inflation is {inflation:.2f}."
-        ]
-        metrics = {"gwas/variants": len(variants), "gwas/leads": len(leads), "gwas/inflation": inflation}
-        tables = {
-            "leads": Table(
-                leads[shown],
-                "Lead variants, with the change in the trait per effect allele, and the hits that each stands for.",
-            )
-        }
-        figures = {
-            "manhattan": Plot(
-                genome_manhattan(variants, self.threshold, names), f"Variants. The line is p = {self.threshold:g}."
-            ),
-            "qq": Plot(
-                qq_plot(variants["p"].to_numpy(), f"λ = {inflation:.2f}"),
-                "The p-values against chance, with a 95% band for independent tests.",
-            ),
-        }
-        files: dict[str, Callable] = {"summary_statistics.tsv.gz": partial(write_statistics, variants)}
-        methods = f"Hits within {self.clump_kb:g} kb of a stronger one{f' and with r² over {self.clump_r2:g}' if calls else ''} were clumped."
-        if genes is None or not calls:
-            answer.append(
-                f"There is no gene test: it needs {'a gene table, analysis.gwas.genes' if genes is None else 'LD, from analysis.gwas.ld_panel'}=FILE."
-            )
-        elif (tested := gene_tests(variants, genes, calls, 1000 * self.gene_window_kb)).empty:
-            answer.append("There is no gene test: no variant lies in a gene of the table.")
-        else:
-            hits = tested[tested["p"] < (limit := ALPHA / len(tested))]
-            answer.append(
-                f"Of {len(tested):,} genes, {len(hits)} pass Bonferroni's threshold{': ' * len(hits[:1])}{listing(hits['gene'][:5].tolist())}."
-            )
-            metrics |= {"gwas/genes": len(tested), "gwas/gene_hits": len(hits)}
-            tables["top_genes"] = Table(
-                tested[: max(SHOWN_GENES, len(hits))], "The strongest genes. genes.csv has all."
-            )
-            placed = tested.assign(position=tested["start"])
-            figures["genes"] = Plot(
-                genome_manhattan(placed, limit, placed["gene"]), "Genes. The line is Bonferroni's threshold."
-            )
-            files["genes.csv"] = partial(write_csv, table=tested)
-            methods += (
-                f" As in MAGMA, a gene's statistic was the mean χ² of the variants within {self.gene_window_kb:g} kb of "
-                "it, against the mixture of χ² that their LD gives, by a saddlepoint approximation."
-            )
-        return Findings(
-            f"Genome scan of {subjects.trait_label}", answer, methods, metrics, tables, figures, files=files, rank=44
-        )
+        return joined(f"Genome scan of {subjects.trait_label}", parts, rank=44)
 
     def _trait_words(self, subjects: Subjects) -> str:
         if not subjects.exposure.sd:
@@ -249,10 +180,12 @@ class Gwas(Adjusted):
             f" ({scan.relatives.pairs:,} pairs above {scan.relatives.threshold:.2f})" if scan.model == "sparse" else ""
         )
         return (
-            f"The trait was {self._trait_words(subjects)}. Autosomal variants were kept with a minor allele frequency of "
+            f"The trait was {self._trait_words(subjects)}. Autosomal variants were kept with a minor allele "
+            "frequency of "
             f"{quality.min_maf:g} or more, at most {quality.max_missing:.0%} missing (then set to the mean) and a "
             f"Hardy–Weinberg p of {quality.min_hardy_weinberg_p:g} or more. Each was tested by {MODELS[scan.model]}"
             f"{sparse}, adjusted for {subjects.adjusted_for}, and for {self.components} principal components of "
-            f"LD-pruned variants. Relationships for GREML and the exact model came from all {self.relationship} variants, "
+            f"LD-pruned variants. Relationships for GREML and the exact model came from all {self.relationship} "
+            "variants, "
             "the tested one included."
         )

@@ -66,7 +66,10 @@ class Phewas(Adjusted):
             table[table["p"] < threshold],
             table.dropna(subset="p").drop_duplicates("disease", keep="last"),
         )
-        drawn = strongest.assign(up=strongest[ratio] > 1, first=strongest.groupby("group")["disease"].transform("min"))
+        drawn = strongest.assign(
+            up=strongest[ratio] > 1,
+            first=strongest["disease"].str.replace("ICD-9", "~").groupby(strongest["group"]).transform("min"),
+        )
         named = [
             f"{row.name} ({getattr(row, ratio):.2f})"
             for row in strongest[strongest["p"] < threshold][:NAMED].itertuples()
@@ -74,7 +77,8 @@ class Phewas(Adjusted):
         count, uncoded = hits["disease"].nunique(), len(subjects.visits) - history.people_with_codes
         answer = [
             f"Of {tests['p'].count():,} diseases in {shown_count(history.followed.sum())} people, {count} go with "
-            f"{subjects.exposure.label} after Bonferroni's correction, and {(tests['bh_p'] < ALPHA).sum()} at a 5% false "
+            f"{subjects.exposure.label} after Bonferroni's correction, and {(tests['bh_p'] < ALPHA).sum()} at a "
+            "5% false "
             "discovery rate.",
             *(
                 [f"The clearest, with {measure.lower()} ratios {subjects.term_names[-1]}: {listing(named)}."]
@@ -99,7 +103,8 @@ class Phewas(Adjusted):
             figures={
                 "manhattan": Plot(
                     disease_manhattan(drawn.sort_values(["first", "disease"]), threshold),
-                    "Each disease by its group. A triangle points up for a ratio above 1; the line is Bonferroni's threshold.",
+                    "Each disease by its group. A triangle points up for a ratio above 1; the line is "
+                    "Bonferroni's threshold.",
                 )
             },
             private=subjects.private | {"unmapped_codes": history.unmapped},

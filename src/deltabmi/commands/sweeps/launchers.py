@@ -1,5 +1,7 @@
 """Where trials run. A launcher gives slots, each of which runs one task at a time and waits for its result."""
 
+import atexit
+import gc
 import logging
 import os
 import shutil
@@ -13,7 +15,7 @@ from typing import Any, Literal, Protocol
 import loky
 from tqdm import tqdm
 
-from deltabmi.commands.catalogue import Config, print_logs
+from deltabmi.commands.catalogue import Config, collect_rarely, print_logs
 from deltabmi.commands.sweeps.slurm import Slurm
 from deltabmi.cores import end_with, thread_limits
 from deltabmi.errors import DeltaBMIError
@@ -78,6 +80,8 @@ def launcher_of(config: Config) -> Local | Slurm:
 
 def _begin(parent: int, log_level: int) -> None:
     end_with(parent)
+    collect_rarely()
+    atexit.register(gc.freeze)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the sweep stops its workers itself
     tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a killed worker would leave behind
     print_logs(log_level)

@@ -51,6 +51,7 @@ class VariantTests:
 
     def __init__(self, y: np.ndarray, covariates: np.ndarray, eigen: tuple | None = None, refit: bool = False) -> None:
         data = np.column_stack([covariates, y])
+        self.vectors: Any
         values, self.vectors = (np.ones(len(y)), None) if eigen is None else (eigen[0].clip(min=0), eigen[1])
         data = data if self.vectors is None else self.vectors.T @ data
 
@@ -73,7 +74,7 @@ class VariantTests:
 
     def __call__(self, dosages: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's effect and standard error; NaN if the covariates determine it."""
-        x: Any = dosages if self.vectors is None else dosages @ self.vectors
+        x = dosages if self.vectors is None else dosages @ self.vectors
         total = np.einsum("ij,ij->i", x, x)[:, None] if self.vectors is None else np.square(x) @ self.weights
         parts = (x @ self.axes).reshape(len(x), len(self.lengths), -1).astype(float)
         own = total - np.square(parts[..., :-1]).sum(axis=2)
