@@ -127,4 +127,4 @@ def test_mimic_links_ecgs_to_bmi_and_dated_codes_in_the_full_layout_too(real_dat
 
     assert cli("evaluate", "run=pretrained", *options, f"out={tmp_path}/out", *QUIET) == 0
     assert metrics_of(tmp_path / "out")["test/n"] == 49
-    assert "too few" in capsys.readouterr().out.lower()
+    assert capsys.readouterr().out.count("not estimated, as there are fewer than 20 events") == 4

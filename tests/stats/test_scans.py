@@ -122,16 +122,17 @@ def test_a_weight_is_so_many_copies_and_ties_count_as_in_lifelines():
 @pytest.mark.parametrize("clusters", [None, TIED.family.to_numpy()])
 def test_the_linear_scan_matches_statsmodels_on_each_features_own_people(clusters):
     rng = np.random.default_rng(0)
-    y = 0.2 * XZ[:, :1] + rng.normal(size=(300, 3))
+    y = 0.2 * XZ[:, :1] + rng.normal(size=(300, 3)) * np.abs(XZ[:, :1] - 2)
     y[rng.random(y.shape) < 0.2], y[8:, 2] = np.nan, np.nan
     found = linear_scan(y, XZ[:, :1], XZ[:, 1:], clusters)
     for column in (0, 1):
         rows = np.isfinite(y[:, column])
         model = sm.OLS(y[rows, column], np.c_[XZ, np.ones(300)][rows])
         options = (
-            {"cov_type": "HC1"} if clusters is None else {"cov_type": "cluster", "cov_kwds": {"groups": clusters[rows]}}
+            {"cov_type": "HC3"} if clusters is None else {"cov_type": "cluster", "cov_kwds": {"groups": clusters[rows]}}
         )
-        fit, t = model.fit(**options, use_t=True), model.fit().tvalues[0]
+        fit = max(model.fit(**options, use_t=True), model.fit(), key=lambda fit: fit.bse[0])
+        t = model.fit().tvalues[0]
         ours = [found.effect[column, 0], found.se[column, 0], found.p[column], found.partial_r[column]]
         assert ours == pytest.approx([fit.params[0], fit.bse[0], fit.pvalues[0], t / np.sqrt(t**2 + fit.df_resid)])
     assert np.isnan(found.p[2])

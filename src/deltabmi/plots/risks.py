@@ -64,7 +64,7 @@ def _panels(table: pd.DataFrame, across: str, up: str) -> tuple[Figure, Iterator
     parts = dict(list(table.groupby("outcome", sort=False)))
     columns = min(len(parts), COLUMNS)
     rows = -(-len(parts) // columns)
-    figure, panels = new_figure(min(FULL_WIDTH, 1.4 + 2.2 * columns), 0.4 + 2.1 * rows, rows, columns)
+    figure, panels = new_figure(min(FULL_WIDTH, 2.2 + 2.2 * columns), 0.4 + 2.1 * rows, rows, columns)
     for number, (axes, title) in enumerate(zip(panels, parts, strict=False)):
         axes.set_title(short(title, 24), fontsize=7.5)
         axes.set(xlabel=across, ylabel=up * (number % columns == 0))

@@ -27,7 +27,10 @@ class Effects:
 def linear_scan(
     y: np.ndarray, terms: np.ndarray, covariates: np.ndarray, clusters: np.ndarray | None = None
 ) -> Effects:
-    """Errors are robust: HC1, or clustered by family."""
+    """Errors are HC3 or clustered by family, but never under the classical ones.
+
+    Alone, robust errors are too often small by chance for a test far in the tail.
+    """
     x = np.column_stack([terms - terms.mean(axis=0), orthonormal(covariates), np.ones(len(y))])
     codes = np.arange(len(y)) if clusters is None else np.unique(clusters, return_inverse=True)[1]
     families = sparse.csr_array((np.ones(len(y)), (codes, np.arange(len(y)))))
@@ -50,9 +53,12 @@ def _scan(y: np.ndarray, x: np.ndarray, products: np.ndarray, k: int, families: 
     fits = (spare >= MIN_SPARE_ROWS) & (groups > MIN_SPARE_ROWS) & (unexplained > 1e-10 * np.square(y).sum(axis=0))
     fits &= (np.abs(projections[:, range(k), range(k)] - 1) < 1e-6).all(axis=1)
 
+    related, squares = families.shape[0] < len(x), unexplained / np.maximum(spare, 1)
+    if not related:
+        residuals /= (1 - products @ inverses.reshape(len(inverses), -1).T).clip(min=1e-6)
     influence = np.stack([families @ (x @ inverses[:, term].T * residuals) for term in range(k)])
     with np.errstate(divide="ignore", invalid="ignore"):
-        scale = np.where(fits, groups / (groups - 1) * (n - 1) / spare, 1)
+        scale = np.where(fits & related, groups / (groups - 1) * (n - 1) / spare, 1)
         variance = np.einsum("aim,bim->mab", influence, influence) * scale[:, None, None]
         effect = np.where(fits[:, None], beta[:, :k], np.nan)
 
@@ -61,5 +67,6 @@ def _scan(y: np.ndarray, x: np.ndarray, products: np.ndarray, k: int, families: 
 
         degrees, explained = np.minimum(spare, groups - 1), length(inverses[:, :k, :k])
         r = np.sqrt(explained / (explained + unexplained)) * (np.sign(effect[:, 0]) if k == 1 else 1)
-        se = np.sqrt(variance[:, range(k), range(k)]) + 0 * effect
-        return n, effect, se, fdtrc(k, degrees, length(variance) / k), r, degrees
+        se = np.sqrt(np.maximum(variance, inverses[:, :k, :k] * squares[:, None, None])[:, range(k), range(k)])
+        statistic = np.minimum(length(variance), explained / squares)
+        return n, effect, se + 0 * effect, fdtrc(k, degrees, statistic / k), r, degrees

@@ -132,7 +132,7 @@ class Robustness(Adjusted):
             wider = replace(subjects.sample, covariates=subjects.sample.covariates.join(columns))
             yield f"+ {name}", RiskModels(replace(subjects, sample=wider), outcome, known)
             if known.mean() < 0.95:
-                yield f"   the same people without {name}", RiskModels(subjects, outcome, known)
+                yield "   without, in the same people", RiskModels(subjects, outcome, known)
 
     def _further(self, subjects: Subjects) -> dict[str, pd.DataFrame]:
         scored, sample, found = subjects.scored, subjects.sample, {}

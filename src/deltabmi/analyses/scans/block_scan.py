@@ -140,11 +140,12 @@ class BlockScan(Adjusted):
         return z.set_axis(subjects.visits.index), notes, gaps
 
     def _methods(self, subjects: Subjects) -> str:
-        errors = "errors clustered by family" if subjects.clusters is not None else "robust errors"
+        errors = "errors clustered by family" if subjects.clusters is not None else "HC3 errors"
         return (
             "Each feature was logged if that lessened its skew, freed of any batch means, z-scored and capped at "
             f"±{CAP_SD}. In the people who had it, it was regressed on {subjects.exposure.label} and "
-            f"{subjects.adjusted_for}, with {errors} and Bonferroni's correction within each block. Hits missing in at "
+            f"{subjects.adjusted_for}, with {errors} (or classical ones, if larger) and Bonferroni's correction "
+            "within each block. Hits missing in at "
             f"most {self.max_missing:.0%} of people, with gaps at the mean, entered a LASSO of {subjects.trait_label} "
             "with the covariates partialled out, at the cross-validated one-standard-error penalty. Those kept in "
             f"{self.stable:.0%} of {self.subsamples:,} subsamples of {self.share:.0%} entered one least-squares model, "

@@ -88,6 +88,10 @@ class Phewas(Adjusted):
             + " A diagnosis counts whenever it was made, so the disease may have come first."
             * (self.model == "logistic"),
         ]
+        if (run := scored.run_of(str(subjects.sample.exposure.name))) and run.model.reads_tables:
+            answer.append(
+                "The model reads laboratory values, which a disease may be defined by or its treatment change."
+            )
         caption = f"{measure} ratios {subjects.scale}, adjusted for {subjects.adjusted_for}."
         return Findings(
             title=f"Disease scan of {subjects.exposure.label}",
