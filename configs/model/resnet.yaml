@@ -4,6 +4,7 @@ _target_: deltabmi.models.ecg.resnet.ResNetRegressor
 leads: [I, II, V1, V2, V3, V4, V5, V6]  # any of the 12; the other four are sums of I and II
 rate: 100                 # Hz, whatever the files' own rate
 band_hz: [1.5, 40]        # the slowest waves only distracted the network
+band_last: true           # filter after resampling, so that the files' own rate barely matters
 mains_hz: [50, 60]        # both, so that a model can move between continents
 
 window_seconds: 0.96      # what a network reads at once

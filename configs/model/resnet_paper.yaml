@@ -4,6 +4,7 @@ _target_: deltabmi.models.ecg.resnet.ResNetRegressor
 leads: [I, II, V1, V2, V3, V4, V5, V6]
 rate: 400
 band_hz: [0.5, 100]
+band_last: false
 mains_hz: [50, 60]        # the paper's site needed only 60
 
 window_seconds: 10.24     # 4,000 samples, zero-padded to 4,096

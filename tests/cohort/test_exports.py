@@ -114,7 +114,8 @@ def test_mimic_links_ecgs_to_bmi_and_dated_codes_in_the_full_layout_too(real_dat
     options = ["data=mimic", f"data.root={tmp_path}", f"data.hosp={demo}/mimic-iv-demo/hosp"]
     cohort = deltabmi.build("data", "mimic", root=str(demo)).load(None)
     assert cohort.visits.person_id.nunique() == 49
-    omr = pd.read_csv(demo / "mimic-iv-demo/hosp/omr.csv.gz", dtype=str, parse_dates=["chartdate"])
+    omr = pd.read_csv(demo / "mimic-iv-demo/hosp/omr.csv.gz", dtype=str)
+    omr["chartdate"] = pd.to_datetime(omr.chartdate)
     for visit in cohort.visits.itertuples():
         own = omr[(omr.subject_id == visit.person_id) & omr.result_name.str.startswith("BMI")]
         own = own[own.result_value.astype(float) < 100]

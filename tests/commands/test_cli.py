@@ -92,7 +92,7 @@ def test_a_users_own_config_folder(tmp_path, capsys):
         ("evaluate", "out=DIR|run=RUN"),
         ("evaluate run=nowhere", "not a run folder"),
         ("evaluate analysis=[accuracy,prognosys]", "Did you mean 'prognosis'"),
-        ("predict", "needs run=… and input=…"),
+        ("predict", "needs input=…"),
         ("train out=.", "neither empty nor a run folder"),
         ("simulate out=.", "not an empty folder"),
         ("check data=folder data.root=.", "has no visits.csv"),

@@ -8,7 +8,8 @@ from sklearn.metrics import mean_absolute_error, r2_score
 
 from tests.helpers import QUIET, cli, metrics_of, study_options
 
-STEPS = ["resnet", "accuracy", "prognosis", "vae", "reconstruction", "explain"]
+BEYOND_THE_ECG = ["prognosis", "added_value", "robustness", "phewas", "block_scan", "gwas"]
+STEPS = ["resnet", "accuracy", "vae", "reconstruction", "explain", *BEYOND_THE_ECG]
 
 
 def statuses(out):
@@ -68,7 +69,7 @@ def test_ptbxl_runs_to_a_report_that_says_it_has_no_follow_up(real_data, tmp_pat
     quick = ["steps.resnet.model.members=1", "steps.resnet.model.epochs=1", "steps.resnet.model.leads=[I]"]
     quick += ["steps.vae.model.leads=[I]", "steps.vae.model.epochs=2", "steps.explain.analysis.explain.traversals=1"]
     assert cli("study", "data=ptbxl", f"data.root={source}", f"out={tmp_path}/out", "target=age", *quick, *QUIET) == 0
-    assert statuses(tmp_path / "out") == dict.fromkeys(STEPS, "complete") | {"prognosis": "skipped"}
+    assert statuses(tmp_path / "out") == dict.fromkeys(STEPS, "complete") | dict.fromkeys(BEYOND_THE_ECG, "skipped")
     report = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "PTB-XL has no follow-up for the Cox step" in report
     assert "predicted age" in report

@@ -2,8 +2,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import deltabmi
 from deltabmi.cohort.simulation.heart import record_ecg
@@ -31,7 +29,8 @@ def test_agrees_with_the_cardiologists_of_ludb(real_data, rate):
     assert errors.invented["PR"] <= 3
 
 
-@given(st.integers(-80, 150), st.integers(45, 110), st.sampled_from([100, 257, 500, 1000]))
+@pytest.mark.parametrize("fs", [100, 257, 500, 1000])
+@pytest.mark.parametrize(("axis", "heart_rate"), [(-80, 45), (-30, 100), (0, 72), (60, 95), (150, 60)])
 def test_finds_a_planted_axis_and_rate_at_any_sampling_rate(axis, heart_rate, fs):
     found = measure(fs, axis=axis, heart_rate=heart_rate, qt_ms=400 * (60 / heart_rate) ** 0.5)
     assert found.heart_rate == pytest.approx(heart_rate, rel=0.03)

@@ -39,8 +39,9 @@ def test_predict_and_measure_give_what_training_stored(study, simulated, tmp_pat
     assert list(factors.filter(like="factor").iloc[0]) == pytest.approx(list(stored.filter(like="factor")), abs=1e-3)
     expected = deltabmi.measure_ecg(deltabmi.read_ecg(measured.file[0]))
     assert (measured.heart_rate[0], measured.qt_ms[0]) == pytest.approx((stored.beat_rate, expected.qt_ms), rel=1e-3)
+    assert "Einthoven" in factors.problem[1]
+    assert measured.problem[1].startswith("no usable beat")
     for table in (factors, measured):
-        assert table.problem[1].startswith("no usable beat")
         assert table.iloc[1, 1:-1].isna().all()
 
 

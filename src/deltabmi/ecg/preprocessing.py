@@ -45,6 +45,7 @@ class Preprocessing:
     rate: int
     band_hz: tuple[float, float]
     mains_hz: tuple[float, ...]
+    band_last: bool = False  # after resampling, so that every source rate meets the same filter
     for_model = True
 
     @property
@@ -52,7 +53,11 @@ class Preprocessing:
         return np.dtype((DTYPE, (len(self.leads), SECONDS * self.rate)))
 
     def rows(self, signals: np.ndarray, fs: float) -> np.ndarray:
-        cleaned = filtered(signals, fs, self.band_hz, self.mains_hz, self.rate).astype(DTYPE)
+        if self.band_last:
+            resampled = filtered(signals, fs, None, self.mains_hz, self.rate)
+            cleaned = filtered(resampled, self.rate, self.band_hz, (), self.rate).astype(DTYPE)
+        else:
+            cleaned = filtered(signals, fs, self.band_hz, self.mains_hz, self.rate).astype(DTYPE)
         # A short recording repeats, since zeros would read as low voltage.
         return np.take(cleaned, np.arange(SECONDS * self.rate), axis=-1, mode="wrap")
 
@@ -114,28 +119,30 @@ def prepare_files(
 
 
 def filtered(
-    signals: np.ndarray, fs: float, band_hz: tuple[float, float], mains_hz: tuple[float, ...], rate: int
+    signals: np.ndarray, fs: float, band_hz: tuple[float, float] | None, mains_hz: tuple[float, ...], rate: int
 ) -> np.ndarray:
     """Zero-phase filter (…, samples) at `fs`, and resample to `rate`."""
     from scipy.signal import resample_poly, sosfiltfilt
 
     # Mirrored ends: the default, a point reflection, makes a step when a recording starts inside a QRS.
-    signals = sosfiltfilt(_filters(fs, band_hz, mains_hz), signals, padtype="even", padlen=round(fs))
+    if sections := _filters(fs, band_hz, mains_hz):
+        signals = sosfiltfilt(np.concatenate(sections), signals, padtype="even", padlen=round(fs))
     ratio = Fraction(rate / fs).limit_denominator(2000)
-    return signals if ratio == 1 else resample_poly(signals, ratio.numerator, ratio.denominator, axis=-1)
+    if ratio == 1:
+        return signals
+    # Zeros would make a step at the ends of a signal that still has its offset.
+    padding = "constant" if band_hz else "edge"
+    return resample_poly(signals, ratio.numerator, ratio.denominator, axis=-1, padtype=padding)
 
 
 @cache
-def _filters(fs: float, band_hz: tuple[float, float], mains_hz: tuple[float, ...]) -> np.ndarray:
+def _filters(fs: float, band_hz: tuple[float, float] | None, mains_hz: tuple[float, ...]) -> list[np.ndarray]:
     """Second-order sections; an edge or a notch at or above the Nyquist frequency has nothing to remove."""
     from scipy.signal import butter, iirnotch
 
-    low, high = band_hz
-    sections = [butter(3, low, "highpass", fs=fs, output="sos")]
-    if high < fs / 2:
-        sections.append(butter(3, high, "lowpass", fs=fs, output="sos"))
-    sections += [np.concatenate(iirnotch(hz, Q=30, fs=fs))[None] for hz in mains_hz if hz < fs / 2]
-    return np.concatenate(sections)
+    edges = zip(band_hz or (), ("highpass", "lowpass"), strict=False)
+    sections = [butter(3, hz, kind, fs=fs, output="sos") for hz, kind in edges if hz < fs / 2]
+    return sections + [np.concatenate(iirnotch(hz, Q=30, fs=fs))[None] for hz in mains_hz if hz < fs / 2]
 
 
 def _failed(prepared: Prepared, error: EcgError) -> Prepared:

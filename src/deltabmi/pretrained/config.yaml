@@ -17,6 +17,7 @@ model:
   band_hz:
   - 1.5
   - 40
+  band_last: true
   mains_hz:
   - 50
   - 60

@@ -51,7 +51,7 @@ class Problem:
         beta = np.zeros(len(start))
         beta[columns] = start[columns]
         l1, l2 = alphas * self.l1_ratio, alphas * (1 - self.l1_ratio)
-        return _descend(self.gram, self.xy - beta @ self.gram, beta, columns, l1, l2, tolerance * self.variance)
+        return descend(self.gram, self.xy - beta @ self.gram, beta, columns, l1, l2, tolerance * self.variance)
 
     def intercept(self, beta: np.ndarray) -> np.ndarray:
         return self.y_mean - beta @ self.x_mean
@@ -67,7 +67,7 @@ def _covariance(products: np.ndarray, mean: np.ndarray, n: int) -> np.ndarray:
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _descend(
+def descend(
     gram: np.ndarray,
     gradient: np.ndarray,
     beta: np.ndarray,

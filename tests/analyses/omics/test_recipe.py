@@ -21,7 +21,7 @@ def omics(simulated, tmp_path_factory):
         for step in ("prognosis", "prognosis_corrected", "prognosis_joint")
         for option in ("outcomes=[composite]", "strata=[]")
     ]
-    quick += [f"ecg.{option}" for option in (*TINY, "model.epochs=1")]
+    quick += [f"ecg.{option}" for option in (*TINY, "model.epochs=1", "folds=2")]
     deltabmi.run(
         "study", "recipe=omics_bmi", *folder_data(simulated), f"out={out}", *QUIET, *(f"steps.{o}" for o in quick)
     )

@@ -98,7 +98,8 @@ def pruning(journal: Path, trial: Trial) -> OnEpoch:
 
 def _open(journal: Path) -> tuple[optuna.Study, JournalStorage]:
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    storage = JournalStorage(JournalFileBackend(str(journal), JournalFileOpenLock(str(journal))))
+    lock = JournalFileOpenLock(str(journal), grace_period=5)  # seconds until a killed writer's lock is broken
+    storage = JournalStorage(JournalFileBackend(str(journal), lock))
     return optuna.create_study(storage=storage, study_name=NAME, direction="maximize", load_if_exists=True), storage
 
 

@@ -57,10 +57,12 @@ class ResNetRegressor(EcgRegressor):
     passes: Count
     epochs: Count
     patience: Count
+    band_last: bool = False
 
     architecture = (
         *("leads", "rate", "band_hz", "mains_hz", "window_seconds", "members", "width", "depth", "channels", "strides"),
         *("kernel", "stem_kernel", "stem_rate", "stride_first", "compand", "spatial_ridge", "head", "side_targets"),
+        "band_last",
     )
 
     def __post_init__(self) -> None:
@@ -76,7 +78,7 @@ class ResNetRegressor(EcgRegressor):
 
     @property
     def preprocessing(self) -> Preprocessing:
-        return Preprocessing(self.leads, self.rate, self.band_hz, self.mains_hz)
+        return Preprocessing(self.leads, self.rate, self.band_hz, self.mains_hz, self.band_last)
 
     def in_folds(self, folds: int) -> Regressor:
         from deltabmi.models.ecg.crossfit import CrossFitted
@@ -156,9 +158,10 @@ class ResNetRegressor(EcgRegressor):
             "regression on the leads' covariances."
         )
         notches = f", notch-filtered at {' and '.join(f'{hz:g}' for hz in self.mains_hz)} Hz" if self.mains_hz else ""
+        resampled = f"resampled to {self.rate} Hz" + " before the band-pass," * self.band_last
         return (
             f"Leads {', '.join(self.leads)} were band-pass filtered at {self.band_hz[0]:g}–{self.band_hz[1]:g} Hz"
-            f"{notches} (zero phase; each where below the Nyquist frequency), resampled to {self.rate} Hz and kept "
+            f"{notches} (zero phase; each where below the Nyquist frequency), {resampled} and kept "
             f"in millivolts. {networks} ({len(self.channels) * self.depth} blocks; {size:,} weights in all) read "
             f"{self.window_seconds:g} s windows, and was trained with AdamW (learning rate {self.learning_rate:g}, "
             f"{self.schedule.replace('_', '-')} schedule, batches of {self.batch_size}) on the "
