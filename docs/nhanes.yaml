@@ -19,6 +19,8 @@ visits:
     hdl: mg/dL
     ldl: mg/dL
     insulin: uU/mL
+    creatinine: mg/dL
+    crp: mg/L
 blocks:
   labs:
     features: [hba1c, total_cholesterol, hdl, albumin, alt, ast, alp, ggt, ldh, bilirubin, bun, creatinine, uric_acid,

@@ -7,3 +7,5 @@ mains_hz: 50
 ecgs: true          # false writes the tables only
 omics: true         # blood and stool blocks, an intervention's repeat visits, and an external cohort
 genetics: true      # genotypes, siblings, a gene table, and 35 further diseases
+subgroups: true     # with omics: planted profiles, a block nmr with planted manifolds, and habits
+trial: true         # with omics: a crossover diet trial with known predictors of weight loss

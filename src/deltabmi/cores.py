@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import loky
 from threadpoolctl import threadpool_limits
@@ -30,6 +30,17 @@ def end_with(parent: int) -> None:
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def in_processes(work: Callable[..., R], calls: Sequence[tuple], workers: int | None, name: str) -> list[R]:
+    """For work that holds Python's lock. The processes stay for the next call."""
+    workers = workers or loky.cpu_count()
+    run = map if workers == 1 else _kept_pool(workers).map
+    return list(tqdm(run(work, *zip(*calls, strict=True)), name, len(calls), disable=None, delay=1, leave=False))
+
+
+def _kept_pool(workers: int) -> Any:
+    return loky.get_reusable_executor(workers, initializer=end_with, initargs=(os.getpid(),), env=thread_limits(1))
 
 
 def on_all_cores(work: Callable[[T], R], items: Sequence[T], threads: int | None, name: str) -> list[R]:

@@ -46,6 +46,7 @@ class Subjects:
     sample: Sample
     exposure: Exposure
     splines: Sequence[str]
+    basis: np.ndarray | None = None  # several columns that together stand for the exposure
 
     @property
     def visits(self) -> pd.DataFrame:
@@ -54,9 +55,16 @@ class Subjects:
     @cached_property
     def terms(self) -> np.ndarray:
         """The exposure in SDs, or an indicator for each level after the reference."""
+        if self.basis is not None:
+            return self.basis
         if self.exposure.sd:
             return self.sample.exposure.to_numpy()[:, None] / self.exposure.sd
         return design_matrix(self.exposure.groups.to_frame())
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Of the people in each level after the reference."""
+        return self.terms.mean(axis=0)
 
     @property
     def term_names(self) -> list[str]:
@@ -114,7 +122,12 @@ class Subjects:
 
 
 def meets(scored: Scored, name: str, conditions: Conditions) -> pd.Series:
-    """For each visit, whether the column has one of the values or meets one of the comparisons."""
-    values = scored.values(name, "choosing people")
-    table = Columns(RawTable(Path("The cohort"), values.to_frame(name), "."), TableSpec(), ())
-    return table.meets(table.find(name, "only"), [conditions] if isinstance(conditions, str) else conditions)
+    return meets_values(scored.values(name, "choosing people"), conditions)
+
+
+def meets_values(values: pd.Series, conditions: Conditions) -> pd.Series:
+    """For each visit, whether it has one of the values or meets one of the comparisons."""
+    table = Columns(RawTable(Path("The cohort"), values.to_frame(), "."), TableSpec(), ())
+    return table.meets(
+        table.find(str(values.name), "only"), [conditions] if isinstance(conditions, str) else conditions
+    )

@@ -80,7 +80,7 @@ class Scored:
             "delta_percent": (f"Δ{target}%", "%"),
             "predicted": (f"predicted {target}", unit),
         }
-        text, unit = known.get(score, (score, ""))
+        text, unit = known.get(score, name_and_unit(score))
         return (f"{text} ({name})" if name else text), unit
 
 

@@ -40,7 +40,7 @@ class Columns:
         self._rename(standard)
         self._empty_missing_codes()
         for name, values in spec.where.items():
-            self.cells = self.cells[_is_one_of(self.cells[self.find(name, "where")], values)].copy()
+            self.cells = self.cells[one_of(self.cells[self.find(name, "where")], values)].copy()
         for name, values in spec.exclude.items():
             self.cells = self.cells[~self.meets(self.find(name, "exclude"), values)].copy()
         self.unselected = raw.cells.index.difference(self.cells.index)
@@ -101,7 +101,7 @@ class Columns:
     def take_codes(self, name: str, codes: Collection[str]) -> pd.Series:
         """Empty the cells that hold one of the codes, and say which they were. "<*" is any cell that starts with <."""
         cells = self.cells[name]
-        found = _is_one_of(cells, codes)
+        found = one_of(cells, codes)
         if cells.dtype == object and (starts := tuple(code[:-1].lower() for code in codes if code.endswith("*"))):
             found |= self.text(name).str.lower().str.startswith(starts, na=False)
         if found.any():
@@ -140,7 +140,7 @@ class Columns:
         sexes = pd.Series(None, index=self.cells.index, dtype=object)
         known = self.cells[name].isna()
         for sex, codes in [*SEX_WORDS.items(), *declared.items()]:
-            matches = _is_one_of(self.cells[name], codes)
+            matches = one_of(self.cells[name], codes)
             sexes[matches] = sex
             known |= matches
         if not known.all():
@@ -149,9 +149,9 @@ class Columns:
 
     def meets(self, name: str, conditions: Collection[str]) -> pd.Series:
         """Whether each cell is one of the values, or meets a comparison such as "<20"."""
-        met = _is_one_of(self.cells[name], conditions)
+        met = one_of(self.cells[name], conditions)
         for condition in conditions:
-            if (parts := re.fullmatch(r"([<>]=?)\s*(-?\d+\.?\d*)", condition.strip())) and not _is_one_of(
+            if (parts := re.fullmatch(r"([<>]=?)\s*(-?\d+\.?\d*)", condition.strip())) and not one_of(
                 self.cells[name], [condition]
             ).any():
                 met |= COMPARISONS[parts[1]](self.numbers(name), float(parts[2]))
@@ -177,7 +177,7 @@ class Columns:
             codes_of = {name: missing for name in self.cells if missing and not name.endswith("_id")}
         self.missing_codes = codes_of
         for name, codes in codes_of.items():
-            self.cells[name] = self.cells[name].mask(_is_one_of(self.cells[name], codes))
+            self.cells[name] = self.cells[name].mask(one_of(self.cells[name], codes))
 
     def _as_numbers(self, name: str) -> pd.Series:
         cells = self.cells[name]
@@ -208,7 +208,7 @@ def yes_or_no(values: pd.Series) -> pd.Series:
     return flags
 
 
-def _is_one_of(cells: pd.Series, codes: Collection[str]) -> pd.Series:
+def one_of(cells: pd.Series, codes: Collection[str]) -> pd.Series:
     """Whether each cell is one of the codes, as a number (1 is 1.0) or as text of any case."""
     numbers = pd.to_numeric(pd.Series(list(codes), dtype=object), errors="coerce").dropna()
     if pd.api.types.is_numeric_dtype(cells) and not pd.api.types.is_bool_dtype(cells):

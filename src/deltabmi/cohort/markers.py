@@ -1,6 +1,7 @@
 """Standard blood tests, found by name among the visits and blocks, and converted from their declared units."""
 
 import re
+from collections.abc import Mapping
 
 import pandas as pd
 
@@ -17,9 +18,11 @@ UNITS: dict[str, tuple[dict[str, float], tuple[float, float]]] = {
     "ldl": (CHOLESTEROL, (25, 350)),
     "glucose": ({"mg/dL": 1.0, "mmol/L": 18.016}, (50, 400)),
     "insulin": ({"uU/mL": 1.0, "uIU/mL": 1.0, "mU/L": 1.0, "mIU/L": 1.0, "pmol/L": 1 / 6}, (1, 150)),
+    "creatinine": ({"mg/dL": 1.0, "umol/L": 1 / 88.42}, (0.3, 8)),
+    "crp": ({"mg/L": 1.0, "mg/dL": 10.0}, (0.2, 200)),
 }
 HOMA_IR, HOMA_DIVISOR = "homa_ir", 405
-STANDARD_MEASURES = (*UNITS, HOMA_IR)
+STANDARD_MEASURES = ("triglycerides", "hdl", "ldl", "glucose", "insulin", HOMA_IR)
 
 
 def unit_key(unit: str) -> str:
@@ -35,20 +38,29 @@ def conversion(name: str, unit: str, wanted: str) -> float | None:
     return factors[unit_key(unit)] / factors[unit_key(wanted)] if both_known else None
 
 
+def place_of(cohort: Cohort, name: str) -> tuple[str, str] | None:
+    """The block, or "" for the visits, and the column of a name or BLOCK.NAME. A declared unit comes first."""
+    found = {
+        (block, column): (not units.get(column), table[column].dtype == object)
+        for block in ("", *_labs_first(cohort))
+        for table, units in [_table(cohort, block)]
+        for column in table
+        if column_key(name) in (column_key(column), column_key(f"{block}.{column}"))
+    }
+    return min(found, key=found.__getitem__, default=None)
+
+
 def as_recorded(cohort: Cohort, name: str) -> tuple[pd.Series, str] | None:
-    """A test's values for each row of the visits, and its unit or "". A copy with a declared unit comes first."""
-    visits = cohort.visits
-    places = [(visits.set_index("visit_id"), cohort.units)]
-    places += [(cohort.blocks[block].features, cohort.blocks[block].spec.units) for block in _labs_first(cohort)]
-    found = [(table, c, units.get(c, "")) for table, units in places for c in table if column_key(c) == name]
-    if not found:
+    """A test's values for each row of the visits, and its unit or ""."""
+    if (place := place_of(cohort, name)) is None:
         return None
-    table, column, unit = min(found, key=lambda place: (not place[2], place[0][place[1]].dtype == object))
-    return visits["visit_id"].map(table[numeric_column(table, column, "a blood test")]).rename(name), unit
+    table, units = _table(cohort, place[0])
+    values = table[numeric_column(table, place[1], "a blood test")]
+    return (cohort.visits["visit_id"].map(values) if place[0] else values).rename(name), units.get(place[1], "")
 
 
 def marker(cohort: Cohort, name: str) -> pd.Series:
-    """In mg/dL, or µU/mL for insulin."""
+    """In the first of its units."""
     if name == HOMA_IR:
         return (marker(cohort, "glucose") * marker(cohort, "insulin") / HOMA_DIVISOR).rename(name)
     factors, (low, high) = UNITS[name]
@@ -83,8 +95,12 @@ def threshold(cohort: Cohort, name: str, mg_per_dl: float) -> float:
 def standard_block(cohort: Cohort) -> Block:
     """The six measures that the omics models are compared with."""
     features = pd.concat([marker(cohort, name) for name in STANDARD_MEASURES], axis=1)
-    units = {name: next(iter(factors)) for name, (factors, _) in UNITS.items()}
+    units = {name: next(iter(factors)) for name, (factors, _) in UNITS.items() if name in features}
     return Block(features.set_axis(cohort.visits["visit_id"]).dropna(), spec=BlockSpec(units=units))
+
+
+def _table(cohort: Cohort, block: str) -> tuple[pd.DataFrame, Mapping[str, str]]:
+    return (cohort.blocks[block].features, cohort.blocks[block].spec.units) if block else (cohort.visits, cohort.units)
 
 
 def _labs_first(cohort: Cohort) -> list[str]:

@@ -4,6 +4,7 @@ WAIST_TO_HEIGHT = "waist_to_height"
 NAMES = {
     "bmi": ("BMI", "kg/m²"),
     WAIST_TO_HEIGHT: ("WHtR", ""),
+    "in_subgroup": ("Subgroup membership", ""),
     "age": ("age", "years"),
 }
 MEASUREMENT_NAMES = {

@@ -30,11 +30,14 @@ def inherited_inputs(bases: Mapping[str, ScoredRun], model: Model, target: str) 
     """What the base models read. A prediction carries its inputs, so none of them may restate the target."""
     if not bases:
         return []
+    from deltabmi.models.subgroups.profiles import Profiles
     from deltabmi.models.tabular.body import restatements
     from deltabmi.models.tabular.head import Head
 
     names: list[str] = []
     for name, base in bases.items():
+        if isinstance(base.model, Profiles) and isinstance(model, Head):
+            raise DeltaBMIError(f"with.{name} holds profiles, which are worked out from BMI. They cannot predict it.")
         if isinstance(base.model, Head) and isinstance(model, Head):
             visits, own = base.inputs.visits, base.model.all_inputs
             features: pd.DataFrame = base.inputs.data.frame(visits)

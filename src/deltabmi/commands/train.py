@@ -56,6 +56,7 @@ def train(config: Config, cohort: Cohort | None = None, on_epoch: OnEpoch = unhe
     show_problems(cohort.problems, inputs.left_out)
 
     settings = [config["model"], target, config["seed"], trainer.precision, trainer.max_minutes, inputs.fingerprint]
+    settings += [inputs.settings] * bool(inputs.settings)
     key = digest(settings + [folds, start and start.run.info.key] * bool(folds or start))
     info = building.run_info("train", key, config, cohort, inputs.fingerprint)
     ancestors = start.people(cohort, inputs) if start else []

@@ -46,6 +46,7 @@ class Inputs:
     data: Any  # the model's own handle on their features
     details: str = ""  # a fingerprint of whatever else its scores depend on
     refused: "pd.DataFrame | None" = None  # as `visits`, for recordings that were left out
+    settings: str = ""  # a fingerprint of what only the fit depends on
 
     @cached_property
     def fingerprint(self) -> str:
@@ -76,6 +77,7 @@ class Model(ABC):
     """A subclass is a dataclass of options. `fit` adds the learned state, which `save` writes."""
 
     reads_tables: ClassVar[bool] = False  # rather than ECG files
+    learns_from_everyone: ClassVar[bool] = False  # without a target, so that nobody need be held out
     explained_by: ClassVar[str] = "explain"  # the analysis that `deltabmi explain` runs
     ranked_by: ClassVar[tuple[str, int]] = ("val/r2", 1)  # the metric of a sweep, and -1 if less is better
     architecture: ClassVar[tuple[str, ...]] = ()  # the options that fine-tuning must keep; none if it has no such use
@@ -141,10 +143,14 @@ class Model(ABC):
 
     @abstractmethod
     def summarise(self, metrics: Mapping[str, float]) -> str:
-        """A clause that tells the validation metrics."""
+        """A clause that tells the validation metrics; whole sentences, if it learns from everyone."""
 
     def tables(self) -> dict[str, tuple["pd.DataFrame", str]]:
         """What else it has to show of itself, with captions."""
+        return {}
+
+    def private_files(self) -> dict[str, Callable[[Path], object]]:
+        """Writers, by file name, of what a fit made for each person."""
         return {}
 
     def predict(self, read: "Read", trainer: Trainer) -> Iterator["pd.DataFrame"]:

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from deltabmi.plots.style import BLUE, FULL_WIDTH, GREY, ORANGE, new_figure, short, styled
+from deltabmi.plots.survival import spaced_ticks
 from deltabmi.privacy import SMALLEST_COUNT
 
 MIN_FOR_BOX = 20  # of fewer people, a percentile is nearly one person's value
@@ -55,6 +56,17 @@ def dots(
 
 
 @styled()
+def ratio_dots(table: pd.DataFrame, row: str, value: str, label: str, series: str, panel: str | None = None) -> Figure:
+    figure = dots(table, row, value, label, series, panel, line=1)
+    for axes in figure.axes:
+        axes.set_xscale("log")
+        ticks = spaced_ticks(*axes.get_xlim())
+        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        axes.set_xticks([], minor=True)
+    return figure
+
+
+@styled()
 def boxes(
     panels: Mapping[str, Mapping[str, np.ndarray]], label: str, paired: bool = False, people: bool = True
 ) -> Figure:
@@ -76,7 +88,7 @@ def boxes(
             axes.barh(y, third - first, 0.6, first, color=colour, alpha=0.45, edgecolor=colour)
             axes.vlines(middle, y - 0.3, y + 0.3, color=colour)
         axes.use_sticky_edges = False
-        axes.set(title=short(title), xlabel=label, ylim=(len(names) - 0.4, -0.6))
+        axes.set(title=short(title, max(12, 72 // len(panels))), xlabel=label, ylim=(len(names) - 0.4, -0.6))
         axes.set_yticks(range(len(names)), map(short, names))
     return figure
 

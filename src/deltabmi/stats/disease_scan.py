@@ -22,6 +22,7 @@ class Association:
     p: float = np.nan
     firth: bool = False
     reason: str = ""
+    recall: np.ndarray = field(default_factory=lambda: np.empty(0))  # each term's mean among the cases
 
 
 class DiseaseScan:

@@ -39,17 +39,22 @@ class Fit:
 def maximise(likelihood: Likelihood, start: np.ndarray, firth: bool = False, fixed: int = 0) -> Fit | None:
     """None if there is no finite maximum. The first `fixed` coefficients keep their starting values."""
     beta, free, before = start.copy(), slice(fixed, None), np.zeros(len(start) - fixed)
-    damping = 1.0
+    damping, climb = 1.0, 0.0
     with np.errstate(all="ignore"):
         for _ in range(MAX_STEPS * (1 + 4 * firth)):
             at = likelihood(beta.copy())
+            slope = at.score()
+            if not firth and before.any() and not slope[free] @ before > -climb:  # the last step overshot the top
+                before, climb = before / 2, climb / 2
+                beta[free] -= before
+                continue
             information = at.information()
             try:
                 penalty = np.log(np.diag(np.linalg.cholesky(information))).sum() if firth else 0.0
                 variance = np.linalg.inv(information)
             except np.linalg.LinAlgError:
                 return None
-            score = (at.score() + at.firth_score(variance) if firth else at.score())[free]
+            score = (slope + at.firth_score(variance) if firth else slope)[free]
             step = np.linalg.solve(information[free, free], score) if fixed else variance @ score
             distance, longest = score @ step, np.abs(step).max(initial=0)
             if not 0 <= distance < np.inf or (not firth and np.abs(beta).max() > SEPARATED + np.abs(start).max()):
@@ -60,6 +65,7 @@ def maximise(likelihood: Likelihood, start: np.ndarray, firth: bool = False, fix
             if score @ before < -0.5 * distance and firth:  # the information leaves out the penalty's own curvature
                 damping = max(0.1, damping * 0.7)
             before = step * damping * min(1, LONGEST_STEP / longest)
+            climb = score @ before
             beta[free] += before
     return None
 

@@ -26,7 +26,10 @@ def training_findings(
     why = f"scored but not learned from: no {target}" + " of either class" * ("probability" in scores)
     problems = pd.concat([cohort.problems, inputs.left_out, visit_problems("visits", inputs.visits[~measured], why)])
     metrics = model.validation_metrics(scores)
-    answer, design = (_of_folds if model.cross_fitted else _of_splits)(model, splits, scores, metrics, target)
+    if model.learns_from_everyone:
+        answer, design = model.summarise(metrics), "The model saw no outcome, so nobody was held out."
+    else:
+        answer, design = (_of_folds if model.cross_fitted else _of_splits)(model, splits, scores, metrics, target)
     tables = {
         "splits": Table(splits.reset_index(), f"People and visits with usable inputs{target and f' and {target}'}."),
         "left_out": Table(count_problems(problems), "Rows and features left out, and values emptied."),
@@ -44,9 +47,8 @@ def training_findings(
             learning_curves(curve, kept),
             "Learning curves. The training loss also reflects augmentation and any side targets.",
         )
-    return Findings(
-        model.title, [answer], methods, metrics, tables, figures, {"left_out": problems}, rank=TRAINING_RANK
-    )
+    private, files = {"left_out": problems}, {f"private/{name}": write for name, write in model.private_files().items()}
+    return Findings(model.title, [answer], methods, metrics, tables, figures, private, rank=TRAINING_RANK, files=files)
 
 
 def _of_splits(

@@ -1,6 +1,6 @@
 """analysis=phewas: the exposure against every disease in the diagnoses."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -141,7 +141,8 @@ class Phewas(Adjusted):
             cases, onsets, barred = history.of(name, diseases.barring(name, names), self.min_codes)
             if own[cases].sum() < self._least:
                 return None
-            return scan.fit(number[cases[own[cases]]], number[barred & own], onsets[own[cases]])
+            found = scan.fit(number[cases[own[cases]]], number[barred & own], onsets[own[cases]])
+            return replace(found, recall=subjects.terms[cases[own[cases]]].mean(axis=0))
 
         names = sorted(history.rows)
         found = {name: one for name, one in zip(names, on_all_cores(test, names, None, "Diseases"), strict=True) if one}
@@ -174,8 +175,11 @@ def _ratios(name: str, found: Association, subjects: Subjects, ratio: str) -> li
     ends = np.full((len(subjects.term_names), 3), np.nan)
     if not found.reason:
         ends = np.exp(found.log_ratio[:, None] + np.outer(found.se, [0, -Z95, Z95]))
+    groups = zip(found.recall, subjects.shares, strict=True)
+    recalls = [{"events_in_group": round(r * found.events), "recall": r, "share_of_people": s} for r, s in groups]
     return [
         {"disease": name, "term": term, ratio: value, f"{ratio}_low": low, f"{ratio}_high": high}
+        | ({} if subjects.exposure.sd else recall)
         | {"method": "Firth" * found.firth, "reason": found.reason}
-        for term, (value, low, high) in zip(subjects.term_names, ends, strict=True)
+        for term, (value, low, high), recall in zip(subjects.term_names, ends, recalls, strict=True)
     ]

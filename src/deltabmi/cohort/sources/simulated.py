@@ -19,6 +19,7 @@ from deltabmi.cohort.simulation.heart import Heart, record_ecg
 from deltabmi.cohort.simulation.omics import LAB_UNITS, LOD, analyte_names, planted, simulate_omics
 from deltabmi.cohort.simulation.phenome import HITS, simulate_phenome
 from deltabmi.cohort.simulation.population import HEART, HIDDEN_SD, Population, simulate_population
+from deltabmi.cohort.simulation.subgroups import with_subgroups
 from deltabmi.cohort.sources.folder import Folder
 from deltabmi.ecg.cache import Cache
 from deltabmi.ecg.quality import SECONDS
@@ -47,6 +48,8 @@ class Simulated:
     ecgs: bool
     omics: bool = False  # what a stored config without the option means
     genetics: bool = False
+    subgroups: bool = False
+    trial: bool = False
 
     def load(self, cache: Cache) -> Cohort:
         home = cache.folder(f"simulated-{digest([VERSION, asdict(self)])}")
@@ -69,6 +72,7 @@ class Simulated:
             if self.omics:
                 visits = self._write_omics(folder, population)
                 description |= {"blocks": BLOCKS, "external": {"root": "external"}}
+                description |= {"visits": {"units": {"creatinine": "mg/dL"}}} if self.subgroups else {}
             truth = self._truth() | (planted() if self.omics else {})
             if self.genetics:
                 population = self._write_genetics(folder, population)
@@ -95,6 +99,8 @@ class Simulated:
         """Also writes a second cohort, whose metabolite panel lacks a quarter of the first one's."""
         rng = np.random.default_rng([self.seed, 1])
         omics = simulate_omics(population, rng, null=not self.effect)
+        if self.subgroups:
+            omics = with_subgroups(omics, np.random.default_rng([self.seed, 6]), null=not self.effect)
         _write_tables(folder / "blocks", None, **omics.blocks)
 
         other = simulate_omics(

@@ -21,7 +21,7 @@ from deltabmi.models.regressor import Regressor
 from deltabmi.models.tabular.body import refuse_restatements
 from deltabmi.models.tabular.folds import EVERYONE, FoldModels, Rows
 from deltabmi.models.tabular.inputs import baseline, blood_blocks, choose_panel, table_inputs
-from deltabmi.models.tabular.model import TableModel, validation_folds
+from deltabmi.models.tabular.model import FoldedModel, validation_folds
 from deltabmi.models.tabular.preparation import Imputer, Standardiser
 from deltabmi.models.tabular.transport import as_new_people
 from deltabmi.options import NonNegative, Positive, Probability
@@ -33,7 +33,7 @@ MIN_PEOPLE = 30
 
 
 @dataclass
-class Head(TableModel, Regressor):
+class Head(FoldedModel, Regressor):
     """The options are explained in configs/model/shared/head.yaml."""
 
     blocks: tuple[str, ...] | None
@@ -87,11 +87,7 @@ class Head(TableModel, Regressor):
         """Unfitted. Before the model has a panel, it takes any matrix of raw values."""
         standardiser, blocks = Standardiser(), None
         if panel := self.known_panel:
-            blocks = tuple(panel.part_of.tolist())
-            standardiser = Standardiser(
-                raw=tuple(panel.parts[part].scale != "log" for part in blocks),
-                batches=tuple(panel.batched.index(part) if part in panel.batched else -1 for part in blocks),
-            )
+            standardiser, blocks = Standardiser(*panel.treatment), tuple(panel.part_of.tolist())
         imputer = Imputer(self.impute, self.cap_sd, seed, blocks)
         return Pipeline([("standardise", standardiser), ("impute", imputer), ("learn", self.learner(seed))])
 

@@ -22,7 +22,7 @@ from deltabmi.models.base import IDENTITY, Inputs, Job, Trainer
 from deltabmi.models.tabular.folds import EVERYONE, FoldModels, Rows
 from deltabmi.models.tabular.forests import ForestClassifier
 from deltabmi.models.tabular.inputs import baseline, choose_panel, table_inputs
-from deltabmi.models.tabular.model import TableModel, validation_folds
+from deltabmi.models.tabular.model import FoldedModel, validation_folds
 from deltabmi.models.tabular.preparation import TaxaComponents
 from deltabmi.options import Count, Fraction, NonNegative
 from deltabmi.stats.roc import auc
@@ -35,7 +35,7 @@ LEVELS_OF_NORMAL = ("normal", "lean", "normal weight", "normal_weight")
 
 
 @dataclass
-class Microbiome(TableModel):
+class Microbiome(FoldedModel):
     """The options are explained in configs/model/microbiome.yaml."""
 
     blocks: tuple[str] | None

@@ -1,9 +1,9 @@
-"""What every model of a table has: a panel, a model for each fold, and a way to store both."""
+"""What every model of a table has: a panel, what it learned as arrays and facts, and a way to store them."""
 
 from abc import abstractmethod
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import pandas as pd
 from sklearn.pipeline import Pipeline
@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from deltabmi.errors import DeltaBMIError
 from deltabmi.files import read_json, write_json
 from deltabmi.models.base import Inputs, Model
-from deltabmi.models.tabular.estimator import inner_folds
+from deltabmi.models.tabular.estimator import Arrays, inner_folds
 from deltabmi.models.tabular.folds import FoldModels
 from deltabmi.models.tabular.panel import Panel
 from deltabmi.models.weights import read_weights, write_weights
@@ -22,13 +22,9 @@ ENOUGH_VALIDATION, VALIDATION_FOLDS = 500, 5
 
 class TableModel(Model):
     reads_tables = True
+    worded: ClassVar[tuple[str, ...]] = ()  # the visit columns that it reads and that may hold words
     known_panel: Panel | None = None
-    models: FoldModels
     facts: dict[str, Any]  # whatever else it learned, as JSON
-
-    @property
-    def cross_fitted(self) -> bool:
-        return True
 
     @property
     def panel(self) -> Panel:
@@ -36,25 +32,47 @@ class TableModel(Model):
         return self.known_panel
 
     @abstractmethod
-    def estimator(self, seed: int = 0) -> Pipeline: ...
+    def arrays(self) -> Arrays: ...
+
+    @abstractmethod
+    def restore(self, arrays: Arrays) -> None: ...
 
     @abstractmethod
     def predict_rows(self, inputs: Inputs) -> pd.DataFrame:
-        """The averaged fold models' scores for each of the visits."""
+        """Each of the visits, scored as a new person's."""
 
     def write_state(self, folder: Path) -> None:
         super().write_state(folder)
+        write_weights(folder, self.arrays())
         write_json(folder / "panel.json", {"panel": asdict(self.panel), "facts": self.facts})
-        write_weights(folder, self.models.arrays())
 
     def read_state(self, folder: Path) -> None:
         super().read_state(folder)
         stored = read_json(path := folder / "panel.json")
         try:
             self.known_panel, self.facts = parse(Panel, stored["panel"], f"{path}: "), stored["facts"]
-            self.models = FoldModels.from_arrays(self.estimator(), read_weights(folder))
+            self.restore(read_weights(folder))
         except (KeyError, ValueError, TypeError):
             raise DeltaBMIError(f"The files in {folder} do not belong together. Restore them from a copy.") from None
+
+
+class FoldedModel(TableModel):
+    """One scikit-learn pipeline, fitted for each fold. New people get the mean."""
+
+    models: FoldModels
+
+    @property
+    def cross_fitted(self) -> bool:
+        return True
+
+    @abstractmethod
+    def estimator(self, seed: int = 0) -> Pipeline: ...
+
+    def arrays(self) -> Arrays:
+        return self.models.arrays()
+
+    def restore(self, arrays: Arrays) -> None:
+        self.models = FoldModels.from_arrays(self.estimator(), arrays)
 
 
 def validation_folds(people: pd.DataFrame) -> tuple[pd.DataFrame, list[int]]:

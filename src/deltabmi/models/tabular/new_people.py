@@ -44,11 +44,13 @@ def predict_table(model: TableModel, source: Path | pd.DataFrame, cache: Cache) 
     visits = pd.DataFrame({"visit_id": rows, "person_id": "", "unit": "", "split": "test", "fold": 1})
     found = _find(model.panel, raw)
     covariates = [name for part in model.panel.parts if part.block == VISITS for name in part.features]
-    for ours, theirs in spellings([*dict.fromkeys(["sex", model.target, *covariates])], list(raw.cells)).items():
+    for ours, theirs in (spellings(["sex", model.target], list(raw.cells)) | found.get(VISITS, {})).items():
         if ours == "sex":
             if ours in covariates or getattr(model, "by_sex", False):
                 visits[ours] = columns.sexes(theirs, {}, SEXES_AS_NUMBERS).to_numpy()
-        elif "predicted" in model.columns:
+        elif ours in model.worded:
+            visits[ours] = columns.numbers_or_text(theirs).to_numpy()
+        elif "predicted" in model.columns or ours in covariates:
             values = columns.numbers(theirs)
             visits[ours] = values.where(values.between(*PLAUSIBLE.get(ours, (-np.inf, np.inf)))).to_numpy()
     blocks = {

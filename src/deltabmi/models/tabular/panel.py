@@ -83,6 +83,13 @@ class Panel:
     def batched(self) -> list[int]:
         return [number for number, part in enumerate(self.parts) if part.batch]
 
+    @property
+    def treatment(self) -> tuple[tuple[bool, ...], tuple[int, ...]]:
+        """The Standardiser's arguments."""
+        parts, batched = self.part_of.tolist(), self.batched
+        raw = tuple(self.parts[part].scale != "log" for part in parts)
+        return raw, tuple(batched.index(part) if part in batched else -1 for part in parts)
+
 
 def block_for(cohort: Cohort, name: str, columns: Sequence[str] = ()) -> Block:
     if name != VISITS:

@@ -1,0 +1,1 @@
+"""What the subgroups of a model are like, and what becomes of them."""

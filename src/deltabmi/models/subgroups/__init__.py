@@ -1,0 +1,1 @@
+"""Models that find subgroups of people without a target."""

@@ -1,0 +1,108 @@
+"""The numbers that define one sex's profiles, and their four tables in the layout of Coral et al."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from deltabmi.cohort.columns import Columns
+from deltabmi.cohort.description import TableSpec
+from deltabmi.cohort.tables import read_table
+from deltabmi.errors import DeltaBMIError
+from deltabmi.stats.subgroups.mixtures import Mixture
+
+CONCORDANT = "BC"
+KEYS = ("sex", "profile", "biomarker")
+OUR_NAMES = {"scr": "creatinine", "tg": "triglycerides", "fg": "glucose"}
+
+
+@dataclass(frozen=True, eq=False)
+class Residuals:
+    """Each biomarker's least-squares line on the covariates, and the SD around it."""
+
+    coefficients: np.ndarray  # the intercept and the covariates × biomarkers
+    spread: np.ndarray
+
+    @classmethod
+    def fit(cls, x: np.ndarray, covariates: np.ndarray, weights: np.ndarray | None = None) -> "Residuals":
+        design, root = np.column_stack([np.ones(len(x)), covariates]), 1 if weights is None else weights[:, None] ** 0.5
+        coefficients = np.linalg.lstsq(design * root, x * root)[0]
+        spread = np.sqrt(np.diag(np.atleast_2d(np.cov((x - design @ coefficients).T, aweights=weights))))
+        return cls(coefficients, spread.clip(min=1e-12))
+
+    def expected(self, covariates: np.ndarray) -> np.ndarray:
+        return self.coefficients[0] + covariates @ self.coefficients[1:]
+
+    def z(self, x: np.ndarray, covariates: np.ndarray) -> np.ndarray:
+        return (x - self.expected(covariates)) / self.spread
+
+
+@dataclass(frozen=True, eq=False)
+class Parameters:
+    residuals: Residuals
+    mixture: Mixture
+    names: Sequence[str]  # the concordant profile is first
+
+
+def as_tables(by_sex: Mapping[str, Parameters], markers: list[str], covariates: list[str]) -> dict[str, pd.DataFrame]:
+    parts: dict[str, list[pd.DataFrame]] = {}
+    for sex, own in by_sex.items():
+        lines = pd.DataFrame(
+            own.residuals.coefficients.T, pd.Index(markers, name="biomarker"), ["intercept", *covariates]
+        )
+        names = pd.Index(own.names, name="profile")
+        cells = pd.MultiIndex.from_product([names, lines.index])
+        for name, table in {
+            "residual_models": lines.assign(residual_sd=own.residuals.spread),
+            "profile_weights": pd.DataFrame({"weight": own.mixture.weights}, names),
+            "profile_means": pd.DataFrame(own.mixture.means, names, markers),
+            "profile_covariances": pd.DataFrame(own.mixture.covariances.reshape(len(cells), -1), cells, markers),
+        }.items():
+            parts.setdefault(name, []).append(pd.concat({sex: table}, names=["sex"]).reset_index())
+    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+
+
+def read_parameters(folder: Path) -> tuple[dict[str, Parameters], list[str], list[str]]:
+    """By sex; then the biomarkers and the covariates."""
+    lines = _read(folder / "residual_models.csv", ["sex", "biomarker"], ["intercept", "residual_sd"])
+    markers, covariates = list(lines.index.unique(1)), list(lines.columns.drop(["intercept", "residual_sd"]))
+    weights = _read(folder / "profile_weights.csv", ["sex", "profile"], ["weight"])["weight"]
+    means = _read(folder / "profile_means.csv", ["sex", "profile"], markers)
+    covariances = _read(folder / "profile_covariances.csv", KEYS, markers)
+    by_sex = {}
+    for sex in lines.index.unique(0):
+        try:
+            names, own = sorted(weights[sex].index, key=lambda name: name != CONCORDANT), lines.loc[sex].loc[markers]
+            mixture = Mixture(
+                weights[sex][names].to_numpy(),
+                means.loc[sex].loc[names, markers].to_numpy(),
+                np.array([covariances.loc[sex].loc[name].loc[markers, markers] for name in names]),
+            )
+            np.linalg.cholesky(mixture.covariances)
+        except (KeyError, np.linalg.LinAlgError):
+            raise DeltaBMIError(
+                f"The tables in {folder} do not fit together for the sex '{sex}'. Each profile needs a weight, a mean "
+                "for every biomarker, and a positive-definite covariance matrix."
+            ) from None
+        if names[0] != CONCORDANT or abs(mixture.weights.sum() - 1) > 0.01 or mixture.weights.min() < 0:
+            raise DeltaBMIError(f"{folder}/profile_weights.csv needs a profile BC, and weights that sum to 1 by sex.")
+        residuals = Residuals(own[["intercept", *covariates]].to_numpy().T, own["residual_sd"].to_numpy())
+        by_sex[sex] = Parameters(residuals, mixture, names)
+    return by_sex, [OUR_NAMES.get(name, name) for name in markers], covariates
+
+
+def _read(path: Path, keys: Sequence[str], needed: Sequence[str]) -> pd.DataFrame:
+    if not path.is_file():
+        raise DeltaBMIError(f"{path} does not exist. model.parameters is a folder with the four tables of parameters.")
+    columns = Columns(
+        read_table(path, TableSpec(), keys, keys), TableSpec(), (*KEYS, "intercept", "residual_sd", "weight")
+    )
+    columns.require(*keys, *needed)
+    index = pd.DataFrame({key: columns.sexes(key, {}) if key == "sex" else columns.text(key) for key in keys})
+    table = pd.DataFrame({name: columns.numbers(name) for name in columns.cells if name not in (*keys, "data")})
+    for name, wrong in {keys[-1]: index.duplicated(), **dict(table.isna().items())}.items():
+        if wrong.any():
+            columns.fail(name, wrong, "is empty, or its row is there twice. Correct it.")
+    return table.set_axis(pd.MultiIndex.from_frame(index))

@@ -1,0 +1,1 @@
+"""Finding subgroups, and testing whether they are real."""
