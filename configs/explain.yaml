@@ -1,7 +1,7 @@
 # Show which features of the heartbeat, or which analytes, drive a model's prediction.
 defaults:
   - data: null      # the run's own cohort
-  - analysis: [explain, analytes, subgroups]
+  - analysis: [explain, analytes, subgroups, response]
   - results
   - _self_
 

@@ -24,6 +24,7 @@ MEASUREMENT_NAMES = {
 NORMAL, OBESE = "normal", "obese"
 BMI_CLASSES = {"underweight": (0, 18.5), NORMAL: (18.5, 25), "overweight": (25, 30), OBESE: (30, float("inf"))}
 ECG_BLOCK, PHENOTYPES, MICROBIOME = "ecg_measures", "phenotypes", "microbiome"
+MEAL_TEST = "meal_test"
 STANDARD, DIVERSITY = "standard", "diversity"  # blocks that are worked out from others
 
 

@@ -19,10 +19,10 @@ from deltabmi.errors import DeltaBMIError, suggest
 
 # Hydra's grammar would reject "ECG export (1)" and read 2024_01 as a number, so these are quoted for the user.
 PATH_KEY = re.compile(
-    r"out|run|vae|init|input|panel|calibration|with\..+|data\.(root|config|hosp)|model\.(parameters|genes|scores)|analysis\.\w+\.(phecodes|genes|results|ld_panel)|cache\.dir"
+    r"out|run|vae|init|input|panel|calibration|with\..+|data\.(root|config|hosp)|model\.(parameters|scores)|analysis\.\w+\.(phecodes|genes|results|ld_panel)|cache\.dir"
 )
 TEXT_KEY = re.compile(
-    rf"{PATH_KEY.pattern}|target|ecg\.unit|model\.(hold_out|cohorts)|(analysis\.\w+\.)?(exposure|weights|reference|measurements)|logger\.(project|entity|group)"
+    rf"{PATH_KEY.pattern}|target|ecg\.unit|model\.(hold_out|cohorts|before|after|diet)|(analysis\.\w+\.)?(exposure|weights|reference|measurements)|logger\.(project|entity|group)"
 )
 
 

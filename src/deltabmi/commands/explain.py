@@ -7,7 +7,7 @@ from deltabmi.commands.evaluate import evaluate
 from deltabmi.errors import DeltaBMIError
 from deltabmi.runs.folder import Run
 
-EXPLANATIONS = ("explain", "analytes", "subgroups", "predictors")
+EXPLANATIONS = ("explain", "analytes", "subgroups", "response")
 
 
 def explain(config: Config, cohort: Cohort | None = None) -> Run:

@@ -36,6 +36,8 @@ def inherited_inputs(bases: Mapping[str, ScoredRun], model: Model, target: str) 
 
     names: list[str] = []
     for name, base in bases.items():
+        if base.model.source == model.source == "response":
+            raise DeltaBMIError(f"with.{name} learned from the same responses, so its scores would leak them.")
         if isinstance(base.model, Profiles) and isinstance(model, Head):
             raise DeltaBMIError(f"with.{name} holds profiles, which are worked out from BMI. They cannot predict it.")
         if isinstance(base.model, Head) and isinstance(model, Head):

@@ -27,10 +27,11 @@ def score_runs(
     return {name: scored[name] for name in runs}
 
 
-def lent_scores(run: ScoredRun) -> pd.DataFrame:
-    """What another model may read of a run: out-of-sample scores that are not computed from the measured target."""
+def lent_scores(run: ScoredRun, reader: Model) -> pd.DataFrame:
+    """A run's out-of-sample scores. `delta` holds the measured target, so a model that may predict that gets none."""
     scores = run.scores[run.scores["held_out"]].set_index("visit_id")
     columns = [name for name in run.model.columns if name not in ("lower", "upper")]
+    columns += ["delta"] * (reader.takes_any_blocks and "delta" in scores)
     return scores[[*columns, *(["fold"] if run.model.cross_fitted and not run.external else [])]]
 
 
@@ -54,7 +55,7 @@ def _score(
     if inputs is None or (inputs.fingerprint != run.info.data_fingerprint and may_be_external):
         for name in borrowed.keys() - others.keys():
             raise DeltaBMIError(f"{run.path} reads the scores of another run. For new data, add +with.{name}=RUN.")
-        lent = {name: lent_scores(other) for name, other in others.items() if model.reads_tables}
+        lent = {name: lent_scores(other, model) for name, other in others.items() if model.reads_tables}
         inputs = model.prepare(with_scores(cohort, lent), model.target, cache)
     if inputs.fingerprint != run.info.data_fingerprint and stored is not None and _only_refused(inputs, stored, run):
         stored = stored[stored["visit_id"].isin(inputs.visits["visit_id"])].reset_index(drop=True)

@@ -48,7 +48,7 @@ def train(config: Config, cohort: Cohort | None = None, on_epoch: OnEpoch = unhe
     cohort = cohort or building.cohort_of(config)
     bases = {name: Run.trained(path) for name, path in config["with"].items() if path}
     scored = borrow(bases, cohort, model, config)
-    lent = {name: lent_scores(base) for name, base in scored.items()}
+    lent = {name: lent_scores(base, model) for name, base in scored.items()}
     readable = with_scores(restricted(cohort, config) if config["panel"] else cohort, lent)
     target = model.choose_target(readable, config["target"])
     inherited = inherited_inputs(scored, model, target)

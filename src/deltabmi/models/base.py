@@ -78,6 +78,8 @@ class Model(ABC):
 
     reads_tables: ClassVar[bool] = False  # rather than ECG files
     learns_from_everyone: ClassVar[bool] = False  # without a target, so that nobody need be held out
+    takes_any_blocks: ClassVar[bool] = False  # a person may lack some, and another run's `delta` may be one
+    for_new_people: ClassVar[str] = "the mean of those models"  # of its folds
     explained_by: ClassVar[str] = "explain"  # the analysis that `deltabmi explain` runs
     ranked_by: ClassVar[tuple[str, int]] = ("val/r2", 1)  # the metric of a sweep, and -1 if less is better
     architecture: ClassVar[tuple[str, ...]] = ()  # the options that fine-tuning must keep; none if it has no such use

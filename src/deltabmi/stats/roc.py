@@ -10,7 +10,7 @@ Z = norm.ppf(0.975)
 
 def auc(is_case: np.ndarray, score: np.ndarray, groups: np.ndarray | None = None) -> Estimate:
     """With `groups`, a case is compared only with the controls of its own group."""
-    area, influence = _delong(is_case, score, groups)
+    area, influence = delong(is_case, score, groups)
     reach = Z * np.linalg.norm(influence)
     return Estimate(area, max(area - reach, 0.0), min(area + reach, 1.0))
 
@@ -19,13 +19,13 @@ def paired_difference(
     is_case: np.ndarray, first: np.ndarray, second: np.ndarray, groups: tuple[np.ndarray | None, ...] = (None, None)
 ) -> tuple[Estimate, float]:
     """The first score's AUC less the second's in the same people, and its p-value."""
-    (one, its_influence), (other, influence) = map(_delong, (is_case, is_case), (first, second), groups)
+    (one, its_influence), (other, influence) = map(delong, (is_case, is_case), (first, second), groups)
     return _tested(one - other, np.square(its_influence - influence).sum())
 
 
 def unpaired_difference(first: tuple, second: tuple) -> tuple[Estimate, float]:
     """As `paired_difference`, for two samples taken as independent. Each holds the arguments of `auc`."""
-    (one, its_influence), (other, influence) = _delong(*first), _delong(*second)
+    (one, its_influence), (other, influence) = delong(*first), delong(*second)
     return _tested(one - other, np.square(its_influence).sum() + np.square(influence).sum())
 
 
@@ -35,7 +35,7 @@ def _tested(difference: float, variance: float) -> tuple[Estimate, float]:
     return Estimate(difference, difference - Z * error, difference + Z * error), p
 
 
-def _delong(is_case: np.ndarray, score: np.ndarray, groups: np.ndarray | None = None) -> tuple[float, np.ndarray]:
+def delong(is_case: np.ndarray, score: np.ndarray, groups: np.ndarray | None = None) -> tuple[float, np.ndarray]:
     """The AUC, and each person's influence on it, whose squares add up to its variance."""
     is_case, groups = is_case.astype(bool), np.zeros(len(score)) if groups is None else groups
     wins, pairs, influence = 0.0, 0, np.zeros(len(score))

@@ -75,5 +75,5 @@ def _of_folds(
         f"The model learned from {shown_count(splits['n_people'].sum())} people, and scored each out of fold. "
         f"{validated}",
         "Each person, with any relatives, was in one fold, and all their visits were scored by the model that had "
-        "not seen that fold. New people get the mean of those models.",
+        f"not seen that fold. New people get {model.for_new_people}.",
     )

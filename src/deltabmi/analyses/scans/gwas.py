@@ -13,12 +13,13 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from deltabmi.analyses.adjusted import Adjusted, Subjects
-from deltabmi.analyses.scans.genome_files import phenotype_files, read_genes, read_results
+from deltabmi.analyses.scans.genome_files import phenotype_files, read_results
 from deltabmi.analyses.scans.genome_findings import gene_findings, variant_findings
 from deltabmi.analyses.scans.genome_loci import Calls, lead_variants
 from deltabmi.analyses.scans.genome_quality import Quality
 from deltabmi.analyses.scans.genome_scan import GenomeScan
 from deltabmi.analyses.scored import Scored, listing, with_interval
+from deltabmi.cohort.genes import read_genes
 from deltabmi.cohort.genotypes import Genotypes, filesets
 from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.options import Fraction, NonNegative, Seed, Whole

@@ -14,7 +14,7 @@ from deltabmi.cohort.markers import place_of
 from deltabmi.errors import Unavailable
 from deltabmi.models.subgroups.base import SubgroupModel
 from deltabmi.plots.estimates import boxes
-from deltabmi.plots.subgroups import bars
+from deltabmi.plots.grids import bars
 from deltabmi.privacy import SMALLEST_COUNT
 from deltabmi.runs.findings import Findings, Plot, Table, joined
 from deltabmi.stats.multiplicity import benjamini_hochberg

@@ -15,7 +15,7 @@ from deltabmi.errors import Unavailable
 from deltabmi.models.subgroups.manifold import REFERENCE
 from deltabmi.models.subgroups.parameters import CONCORDANT
 from deltabmi.options import Count, NonNegative
-from deltabmi.plots.subgroups import small_curves
+from deltabmi.plots.grids import small_curves
 from deltabmi.privacy import SMALLEST_COUNT
 from deltabmi.runs.findings import Findings, Plot, Table
 from deltabmi.stats.cox import fit_cox

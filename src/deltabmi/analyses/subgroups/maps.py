@@ -14,7 +14,7 @@ from deltabmi.errors import Unavailable
 from deltabmi.models.subgroups.base import some_rows
 from deltabmi.models.subgroups.manifold import Manifold
 from deltabmi.options import NonNegative, Seed, Several, Whole
-from deltabmi.plots.subgroups import blocked_correlations, people_maps, rate_maps, small_curves
+from deltabmi.plots.grids import blocked_correlations, people_maps, rate_maps, small_curves
 from deltabmi.runs.findings import Findings, Plot, Table, joined
 from deltabmi.stats.design import design_matrix
 from deltabmi.stats.disease_scan import DiseaseScan

@@ -13,7 +13,7 @@ from deltabmi.models.subgroups.base import some_rows
 from deltabmi.models.subgroups.parameters import Residuals
 from deltabmi.options import Count, Draws, Seed, Whole
 from deltabmi.plots.estimates import dots
-from deltabmi.plots.subgroups import people_maps
+from deltabmi.plots.grids import people_maps
 from deltabmi.privacy import shown_count
 from deltabmi.runs.findings import Findings, Plot, Table, joined
 from deltabmi.stats.accuracy import bootstrap_means, proportion

@@ -78,6 +78,13 @@ def planted_genetics(null: bool) -> dict[str, object]:
     return {"causal_gene": gene, "heritability_of_hidden": 0 if null else HERITABILITY}
 
 
+def score_weights() -> pd.DataFrame:
+    """A risk score of the causal variant and its neighbours, under the PGS Catalog's column names."""
+    places = (1 + CAUSAL_BLOCK) * BLOCK_BP + (CAUSAL_VARIANT + np.array([-4, -2, 0, 2, 4])) * SPACING_BP
+    alleles = {"effect_allele": "A", "other_allele": "G", "effect_weight": [0.1, 0.2, 0.6, 0.2, 0.1]}
+    return pd.DataFrame({"chr_name": CAUSAL_CHROMOSOME, "chr_position": places, **alleles})
+
+
 def _gene(chromosome: int, block: int) -> str:
     return f"SIM{chromosome}{chr(ord('A') + block)}"
 

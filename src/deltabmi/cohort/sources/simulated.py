@@ -14,12 +14,13 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from deltabmi.cohort.cohort import Cohort
-from deltabmi.cohort.simulation.genomes import Genomes, planted_genetics
+from deltabmi.cohort.simulation.genomes import Genomes, planted_genetics, score_weights
 from deltabmi.cohort.simulation.heart import Heart, record_ecg
 from deltabmi.cohort.simulation.omics import LAB_UNITS, LOD, analyte_names, planted, simulate_omics
 from deltabmi.cohort.simulation.phenome import HITS, simulate_phenome
 from deltabmi.cohort.simulation.population import HEART, HIDDEN_SD, Population, simulate_population
 from deltabmi.cohort.simulation.subgroups import with_subgroups
+from deltabmi.cohort.simulation.trial import PREDICTORS, with_trial
 from deltabmi.cohort.sources.folder import Folder
 from deltabmi.ecg.cache import Cache
 from deltabmi.ecg.quality import SECONDS
@@ -74,6 +75,8 @@ class Simulated:
                 description |= {"blocks": BLOCKS, "external": {"root": "external"}}
                 description |= {"visits": {"units": {"creatinine": "mg/dL"}}} if self.subgroups else {}
             truth = self._truth() | (planted() if self.omics else {})
+            if self.omics and self.trial:
+                truth["predictors_of_weight_change"] = PREDICTORS if self.effect else {}
             if self.genetics:
                 population = self._write_genetics(folder, population)
                 truth |= planted_genetics(not self.effect) | {"disease_hits": HITS if self.effect else []}
@@ -91,6 +94,8 @@ class Simulated:
         hidden = population.visits.drop_duplicates("person_id")["hidden_adiposity"].to_numpy()
         genomes = Genomes.matching(hidden, not self.effect, self.seed)
         genomes.write(folder, population.people["person_id"])
+        if self.trial:
+            _write_tables(folder / "risk_scores", None, adiposity=score_weights())
         more = simulate_phenome(population, genomes.group_ids, self.effect, np.random.default_rng([self.seed, 5]))
         diagnoses = pd.concat([population.diagnoses, more]).sort_values(["person_id", "date", "code"])
         return replace(population, people=population.people.assign(group_id=genomes.group_ids), diagnoses=diagnoses)
@@ -101,6 +106,8 @@ class Simulated:
         omics = simulate_omics(population, rng, null=not self.effect)
         if self.subgroups:
             omics = with_subgroups(omics, np.random.default_rng([self.seed, 6]), null=not self.effect)
+        if self.trial:
+            omics = with_trial(omics, np.random.default_rng([self.seed, 7]), null=not self.effect)
         _write_tables(folder / "blocks", None, **omics.blocks)
 
         other = simulate_omics(

@@ -84,8 +84,6 @@ class ManifoldSearch:
                 [np.interp(*parts) for parts in zip(back.T, np.sort(y.T), np.sort(z.T), strict=True)]
             )
         places = self.map_of(back[mapped], turn)
-        labels = DBSCAN(self.radius, min_samples=self.min_points).fit_predict(places)
-        by_size = np.argsort(np.argsort(-np.bincount(labels[labels != NOISE]), kind="stable"))
         diagnostics = {
             "r1": fitter.r1_,
             "r2": fitter.r2_,
@@ -94,7 +92,16 @@ class ManifoldSearch:
             "share_fell_back": np.mean(found.in_cylinder <= FEW),
             "median_move": np.median(np.linalg.norm(found.points - y, axis=1)),
         }
-        return Layout(back, y[mapped], places, np.append(by_size, NOISE)[labels], diagnostics)
+        # A few people can bridge a real gap, so a map without groups is tried again with smaller radii.
+        layouts = [
+            Layout(back, y[mapped], places, self._islands(places, self.radius / k), diagnostics) for k in (1, 2, 4)
+        ]
+        return next((own for own in layouts if merged(own).max() > 0), layouts[0])
+
+    def _islands(self, places: np.ndarray, radius: float) -> np.ndarray:
+        labels = DBSCAN(radius, min_samples=self.min_points).fit_predict(places)
+        by_size = np.argsort(np.argsort(-np.bincount(labels[labels != NOISE]), kind="stable"))
+        return np.append(by_size, NOISE)[labels]
 
     def map_of(self, x: np.ndarray, turn: int = 0) -> np.ndarray:
         metric = self.distance if x.shape[1] >= FEWEST_FOR_CORRELATION else "euclidean"

@@ -9,7 +9,7 @@ import pandas as pd
 
 from deltabmi.cohort.blocks import select
 from deltabmi.cohort.cohort import Block, Cohort
-from deltabmi.cohort.names import ECG_BLOCK, MICROBIOME, PHENOTYPES
+from deltabmi.cohort.names import ECG_BLOCK, MEAL_TEST, MICROBIOME, PHENOTYPES
 from deltabmi.cohort.problems import COLUMNS, visit_problems
 from deltabmi.cohort.tables import column_key
 from deltabmi.errors import Unavailable
@@ -17,7 +17,7 @@ from deltabmi.files import digest
 from deltabmi.models.base import Inputs
 from deltabmi.models.tabular.panel import VISITS, Panel, Part, block_for, values_of
 
-NOT_BLOOD = (ECG_BLOCK, MICROBIOME, PHENOTYPES)
+NOT_BLOOD = (ECG_BLOCK, MEAL_TEST, MICROBIOME, PHENOTYPES)
 TELLS_APART = 200  # bits; a row that holds this much can belong to one sample only
 
 
@@ -85,10 +85,11 @@ def table_inputs(
     cohort: Cohort,
     panel: Panel,
     measured: pd.Series | float,
-    max_missing: float,
+    max_missing: float | None,
     max_gap_days: float | None,
     more_reasons: Mapping[str, pd.Series],
 ) -> Inputs:
+    """Without `max_missing`, a visit may lack any block."""
     visits = cohort.visits.assign(measured=measured, data_row=np.arange(len(cohort.visits)))
     ids, reasons = visits["visit_id"], {}
     columns, batches, own_scaling = [], [np.empty((len(ids), 0))], []
@@ -101,6 +102,8 @@ def table_inputs(
             batches.append(
                 ids.map(pd.Series() if block.batch is None else block.batch).map(numbers).to_numpy(float)[:, None]
             )
+        if max_missing is None:
+            continue
         missing = np.isnan(values).mean(axis=1)
         what = "the covariates" if part.block == VISITS else part.block
         reasons[f"no values of {what}"] = missing == 1
@@ -152,7 +155,7 @@ def _contents(values: np.ndarray, visits: pd.DataFrame, usable: pd.Series) -> li
     rows = np.nan_to_num(values.astype(np.float32), nan=float(np.finfo(np.float32).max)) + np.float32(0)
     sample = np.sort(rows[usable.to_numpy()][:1000], axis=0)
     bits = np.log2(1 + (sample[1:] != sample[:-1]).sum(axis=0)).sum()
-    salts = [""] * len(rows) if bits >= TELLS_APART else visits["person_id"]
+    salts = visits["person_id"].mask((bits >= TELLS_APART) & (np.isnan(values).mean(axis=1) < 0.5), "")
     return [
         hashlib.sha256(row.tobytes() + salt.encode()).hexdigest()[:16] for row, salt in zip(rows, salts, strict=True)
     ]

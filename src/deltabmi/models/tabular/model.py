@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 import pandas as pd
 from sklearn.pipeline import Pipeline
@@ -22,7 +22,6 @@ ENOUGH_VALIDATION, VALIDATION_FOLDS = 500, 5
 
 class TableModel(Model):
     reads_tables = True
-    worded: ClassVar[tuple[str, ...]] = ()  # the visit columns that it reads and that may hold words
     known_panel: Panel | None = None
     facts: dict[str, Any]  # whatever else it learned, as JSON
 
@@ -30,6 +29,11 @@ class TableModel(Model):
     def panel(self) -> Panel:
         assert self.known_panel, "the model is not fitted"
         return self.known_panel
+
+    @property
+    def worded(self) -> tuple[str, ...]:
+        """The visit columns that it reads and that may hold words."""
+        return ()
 
     @abstractmethod
     def arrays(self) -> Arrays: ...

@@ -42,7 +42,7 @@ def predict_table(model: TableModel, source: Path | pd.DataFrame, cache: Cache) 
     rows = pd.Index(raw.cells.index.astype(str), name="visit_id")
     # All rows count as one person's: here a repeated row is no leak, and gets the same score again.
     visits = pd.DataFrame({"visit_id": rows, "person_id": "", "unit": "", "split": "test", "fold": 1})
-    found = _find(model.panel, raw)
+    found = _find(model.panel, raw, model.takes_any_blocks)
     covariates = [name for part in model.panel.parts if part.block == VISITS for name in part.features]
     for ours, theirs in (spellings(["sex", model.target], list(raw.cells)) | found.get(VISITS, {})).items():
         if ours == "sex":
@@ -54,7 +54,9 @@ def predict_table(model: TableModel, source: Path | pd.DataFrame, cache: Cache) 
             values = columns.numbers(theirs)
             visits[ours] = values.where(values.between(*PLAUSIBLE.get(ours, (-np.inf, np.inf)))).to_numpy()
     blocks = {
-        part.block: _block(part, found[part.block], raw, rows) for part in model.panel.parts if part.block != VISITS
+        part.block: _block(part, found[part.block], raw, rows)
+        for part in model.panel.parts
+        if part.block in found.keys() - {VISITS}
     }
     scores = predict_cohort(model, Cohort("table", Path(), visits, blocks=blocks), cache)
 
@@ -76,7 +78,7 @@ def _names(part: Part, feature: str) -> list[str]:
     return [f"{part.block}.{feature}", part.file_names.get(feature, feature), feature]
 
 
-def _find(panel: Panel, raw: RawTable) -> dict[str, dict[str, str]]:
+def _find(panel: Panel, raw: RawTable, any_blocks: bool) -> dict[str, dict[str, str]]:
     """The table's column for each feature. One that two blocks share must be written BLOCK.FEATURE."""
     found: dict[str, dict[str, str]] = {}
     labels, absent = iter(panel.labels), []
@@ -90,6 +92,8 @@ def _find(panel: Panel, raw: RawTable) -> dict[str, dict[str, str]]:
                 found.setdefault(part.block, {})[feature] = column
             else:
                 absent.append(label)
+        if any_blocks and part.block not in (*found, VISITS):
+            del absent[-len(part.features) :]
     if absent:
         raise lacking(absent, len(panel.labels), str(raw.path), "panel=THIS_TABLE")
     return found

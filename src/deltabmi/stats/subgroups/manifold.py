@@ -9,6 +9,7 @@ from deltabmi.cores import on_all_cores
 
 NEAREST, FEW = 5, 10  # always in the ball; a cylinder with no more than FEW gives way to the ball
 NEIGHBOUR, SAMPLED = 50, 2000
+MARGIN = 1e-5  # well beyond single precision's relative error
 POINTS, REFERENCES = 128, 256  # a tile of distances, which stays in the CPU's cache
 
 
@@ -39,17 +40,17 @@ def fit_manifold(
     if ball_only:
         return Fitted(means + centre, in_ball, np.zeros(len(z), int))
     lengths = np.linalg.norm(means - z, axis=1, keepdims=True)
-    axes, rough = (means - z) / lengths.clip(min=1e-300), _with_norms(x).astype(np.float32)
+    axes, rough = (means - z) / lengths.clip(min=1e-300), _with_norms(x)
     parts = on_all_cores(lambda rows: _cylinders(z[rows], axes[rows], x, rough, r1, r2), blocks, threads, "Cylinders")
     sums, in_cylinder = (np.concatenate(part) for part in zip(*parts, strict=True))
-    usable = (in_cylinder[:, None] > FEW) & (lengths > 1e-12)
+    usable = (in_cylinder[:, None] > FEW) & (lengths > 1e-9)
     return Fitted(np.where(usable, sums / in_cylinder[:, None].clip(min=1), means) + centre, in_ball, in_cylinder)
 
 
 def ball_means(z: np.ndarray, x: np.ndarray, radius: float, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
     """The mean of the x within the radius of each z, or of its five nearest; and how many were within."""
-    blocks, wide = np.array_split(z, -(-len(z) // POINTS)), _with_norms(x)
-    parts = on_all_cores(lambda block: _balls(block, wide, radius), blocks, threads, "Balls")
+    blocks, rough = np.array_split(z, -(-len(z) // POINTS)), _with_norms(x)
+    parts = on_all_cores(lambda block: _balls(block, x, rough, radius), blocks, threads, "Balls")
     sums, counts = (np.concatenate(part) for part in zip(*parts, strict=True))
     means, lonely = sums / counts[:, None].clip(min=1), counts < NEAREST
     if lonely.any():
@@ -65,24 +66,33 @@ def _nearest(x: np.ndarray, z: np.ndarray, count: int) -> tuple[np.ndarray, np.n
 
 def _with_norms(x: np.ndarray) -> np.ndarray:
     """With ‖x‖² as a last column, one product with (−2z, 1) gives the squared distances less ‖z‖²."""
-    return np.column_stack([x, np.einsum("ij,ij->i", x, x)])
+    return np.ascontiguousarray(np.column_stack([x, np.einsum("ij,ij->i", x, x)]), np.float32)
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
-def _balls(z: np.ndarray, wide: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
-    probes, limits = np.hstack((-2 * z, np.ones((len(z), 1)))), radius**2 - (z * z).sum(axis=1)
-    sums, counts = np.zeros(probes.shape), np.zeros(len(z))
-    for start in range(0, len(wide), REFERENCES):
-        tile = wide[start : start + REFERENCES]
-        inside = probes @ tile.T
+def _balls(z: np.ndarray, x: np.ndarray, rough: np.ndarray, radius: float) -> tuple[np.ndarray, np.ndarray]:
+    """Double precision decides on the points that single precision finds near the surface."""
+    norms = (z * z).sum(axis=1)
+    probes = np.hstack((-2 * z, np.ones((len(z), 1)))).astype(np.float32)
+    limits, margins = (radius**2 - norms).astype(np.float32), (MARGIN * (norms + radius**2)).astype(np.float32)
+    sums, counts = np.zeros(probes.shape), np.zeros(len(z), np.int64)
+    for start in range(0, len(x), REFERENCES):
+        tile = np.ascontiguousarray(rough[start : start + REFERENCES])
+        squares = probes @ tile.T
         for row in range(len(z)):
-            own, limit, count = inside[row], limits[row], 0.0
+            own, limit, margin, count, doubtful = squares[row], limits[row], margins[row], np.float32(0), np.float32(0)
             for column in range(len(own)):
-                own[column] = own[column] < limit
-                count += own[column]
-            counts[row] += count
-        sums += inside @ tile
-    return sums[:, :-1], counts.astype(np.int64)
+                doubtful += np.float32(abs(own[column] - limit) < margin)
+            for column in range(len(own) if doubtful else 0):
+                if abs(own[column] - limit) < margin:
+                    own[column] = limit + (-1 if ((x[start + column] - z[row]) ** 2).sum() < radius**2 else 1) * margin
+            for column in range(len(own)):
+                inside = np.float32(own[column] < limit)
+                own[column] = inside
+                count += inside
+            counts[row] += int(count)
+        sums += squares @ tile
+    return sums[:, :-1], counts
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
@@ -93,7 +103,7 @@ def _cylinders(
     size, norms = len(z), (z * z).sum(axis=1)
     probes = np.vstack((np.hstack((-2 * z, np.ones((size, 1)))), np.hstack((axes, np.zeros((size, 1))))))
     single, offsets = probes.astype(np.float32), (z * axes).sum(axis=1).astype(np.float32)
-    limits = (r1**2 - norms + 1e-4 * (norms + (r1 + r2) ** 2)).astype(np.float32)
+    limits = (r1**2 - norms + MARGIN * (norms + (r1 + r2) ** 2)).astype(np.float32)
     sums, counts, near = np.zeros(z.shape), np.zeros(size, np.int64), np.zeros(REFERENCES, np.uint8)
     words = near.view(np.uint64)
     for start in range(0, len(x), REFERENCES):
@@ -103,18 +113,19 @@ def _cylinders(
             squares, along, offset, limit = products[row], products[size + row], offsets[row], limits[row]
             for column in range(len(squares)):
                 near[column] = squares[column] - (along[column] - offset) * (along[column] - offset) < limit
+            point, axis, total = z[row], axes[row], sums[row]
             for word in range(len(words)):
                 if not words[word]:
                     continue
                 for column in range(8 * word, 8 * word + 8):
                     if not near[column]:
                         continue
-                    other, square, t = start + column, 0.0, 0.0
-                    for j in range(z.shape[1]):
-                        square += (x[other, j] - z[row, j]) ** 2
-                        t += (x[other, j] - z[row, j]) * axes[row, j]
+                    other, square, t = x[start + column], 0.0, 0.0
+                    for j in range(len(other)):
+                        square += (other[j] - point[j]) ** 2
+                        t += (other[j] - point[j]) * axis[j]
                     if abs(t) < r2 and square - t * t < r1**2:
                         counts[row] += 1
-                        for j in range(z.shape[1]):
-                            sums[row, j] += x[other, j]
+                        for j in range(len(other)):
+                            total[j] += other[j]
     return sums, counts

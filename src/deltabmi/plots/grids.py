@@ -1,4 +1,4 @@
-"""Maps of people, and small multiples of curves."""
+"""Grids of small plots: maps of people, curves and histograms; and plain bars."""
 
 from collections.abc import Mapping, Sequence
 from textwrap import fill
@@ -101,6 +101,17 @@ def bars(values: pd.Series, label: str) -> Figure:
     axes.barh(range(len(values)), values, 0.65)
     axes.set_yticks(range(len(values)), map(short, values.index))
     axes.set(xlabel=label, ylim=(len(values) - 0.4, -0.6))
+    return figure
+
+
+@styled()
+def null_histograms(nulls: Mapping[str, np.ndarray], observed: float, label: str) -> Figure:
+    figure, plots = _grid([f"Shuffled {name}" for name in nulls], 4)
+    edges = np.histogram_bin_edges([observed, *np.concatenate(list(nulls.values()))], 25)
+    for axes, values in zip(plots, nulls.values(), strict=True):
+        axes.hist(values, list(edges), color=PALE)
+        axes.axvline(observed, color=PALETTE[2])
+        axes.set(xlabel=label)
     return figure
 
 

@@ -1,0 +1,1 @@
+"""How well weight loss is predicted, and from what."""

@@ -1,0 +1,1 @@
+"""Predicts who will lose weight."""
