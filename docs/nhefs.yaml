@@ -3,7 +3,7 @@ name: NHEFS
 visits:
   file: nhefs.csv.gz
   columns: {person_id: seqn, height: ht, weight: wt71, weight_before: wt71, weight_after: wt82}
-  units: {height: cm}
+  units: {height: cm, weight: kg}
   sex: {male: 0, female: 1}
   missing: {diabetes: 2, hbp: 2, hbpmed: 2}
 blocks:

@@ -17,6 +17,7 @@ from sklearn.metrics import roc_auc_score
 from timing import DELTABMI, command, median_seconds
 
 import deltabmi
+from deltabmi.analyses.response.measures import Measures
 from deltabmi.cores import on_all_cores
 from deltabmi.models.response.ensemble import RULES, Combination, ResponseEnsemble, Source
 from deltabmi.models.response.features import DietIndicators
@@ -77,11 +78,13 @@ def plain(data, folds):
 def noise():
     for method in ("forward", "exhaustive", "none"):
         trials = [trial(np.random.default_rng(seed), 60) for seed in range(30)]
-        estimator, aucs = ensemble(method, 60), {rule: [] for rule in (*RULES, "not nested")}
+        estimator, aucs = ensemble(method, 60), {rule: [] for rule in (*RULES, "not nested", "covered")}
         for own in trials:
             repeats = cross_validate(estimator, [own] * 3, None, "")[0]
             for rule in RULES:
                 aucs[rule].append(auc_terms(own.y, repeats, [one.ensemble(rule) for one in repeats]).mean())
+            row = Measures(own, repeats, 1000, 0).row([one.ensemble() for one in repeats])
+            aucs["covered"].append(row["auc_low"] <= 0.5 <= row["auc_high"])
             aucs["not nested"].append(replace(estimator).fit(own.X, own.y, own.units).members_["3"]["auc"])
         print(method, {rule: round(np.nanmean(values), 3) for rule, values in aucs.items()}, flush=True)
 

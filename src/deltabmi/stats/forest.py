@@ -102,7 +102,7 @@ def _grow(
             weight = positive = 0.0
             for row in lists[0, start:end]:
                 weight, positive = weight + bag[row], positive + cases[row]
-            nodes[node] = LEAF, 0.0, 0.0, positive / weight, float(end - start), 0.0
+            nodes[node] = float(LEAF), 0.0, 0.0, positive / weight, float(end - start), 0.0
             needed = max(min_decrease * total * weight / 2, 1e-9)
             if end - start < min_split or positive * (weight - positive) < needed:
                 continue

@@ -99,10 +99,9 @@ class Robustness(Adjusted):
         )
         methods = (
             f"The Cox model of {subjects.adjusted_for} was fitted again with other landmarks, in people with a "
-            "look-back period, without the excluded, and with further covariates"
-            f"{added and f' ({added})'}. Where those cost people, the main model is repeated in the rest. With "
-            "death as "
-            "a competing risk, the ratio is Fine and Gray's subdistribution one, with robust errors."
+            f"look-back period, without the excluded, and with further covariates{added and f' ({added})'}. Where "
+            "those cost people, the main model is repeated in the rest. With death as a competing risk, the ratio is "
+            "Fine and Gray's subdistribution one, with robust errors."
         )
         tables = {
             "sensitivity": Table(table.drop(columns="name"), f"Hazard ratios {subjects.scale}. p is not corrected.")

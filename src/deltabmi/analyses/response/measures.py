@@ -10,6 +10,8 @@ from deltabmi.stats.accuracy import Estimate, bootstrap_means, bootstrap_sums, p
 
 Scores = Sequence[np.ndarray]  # for each repeat, with NaN for a row that has none
 FEWEST_CALLS = 5
+# Each person is both tested and learned from. Without signal that doubles the variance, which resampling cannot see.
+CROSS_VALIDATED = 2**0.5
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,7 @@ class Measures:
     repeats: Sequence[HeldOut]
     draws: int
     seed: int
+    widening: float = CROSS_VALIDATED
 
     def terms(self, scores: Scores) -> np.ndarray:
         return auc_terms(self.trial.y, self.repeats, scores)
@@ -33,7 +36,7 @@ class Measures:
         area, gain = bootstrap_means(
             np.column_stack([own, own - self.terms(baseline)]), self.trial.units, self.draws, self.seed
         )
-        area = Estimate(area.value, max(area.low, 0), min(area.high, 1))
+        area, gain = self._widened(area, 0), self._widened(gain, -1)
         each = [
             auc_terms(self.trial.y, [repeat], [one]).mean() for repeat, one in zip(self.repeats, scores, strict=True)
         ]
@@ -48,8 +51,13 @@ class Measures:
         row = {"threshold": threshold, "share_called": sums[:2].sum() / sums.sum()}
         for name, value in _rates(sums).items():
             few = {"ppv": sums[:2], "npv": sums[2:]}.get(name, sums).sum() < FEWEST_CALLS
-            row |= percentile_estimate(np.nan if few else float(value), drawn[name]).columns(name)
+            found = percentile_estimate(np.nan if few else float(value), drawn[name])
+            row |= self._widened(found, -1 if name == "mcc" else 0).columns(name)
         return row
+
+    def _widened(self, found: Estimate, lowest: float) -> Estimate:
+        ends = found.value + self.widening * (np.array([found.low, found.high]) - found.value)
+        return Estimate(found.value, *ends.clip(lowest, 1).tolist())
 
     def _cells(self, scores: Scores, threshold: float) -> np.ndarray:
         """Each row's share of the repeats as a true and a false positive, and a false and a true negative."""

@@ -68,6 +68,7 @@ class ResponseAccuracy:
             left = (time.perf_counter() - started) * (0.6 + 2 * self.permutations / self.repeats)
             log.info("The repeats are done. The rest should take at most %.0f min.", max(1, left / 60))
         measures = Measures(trial, repeats, self.draws, self.seed)
+        measures = replace(measures, widening=1) if run.external else measures
         scores = [own.ensemble() for own in repeats]
         headline, checks = measures.row(scores), self._checks(model, measures, run.external)
         parts = [
@@ -79,6 +80,8 @@ class ResponseAccuracy:
             *([self._features(model, trial, seen)] if any(seen) else []),
             _by_diet(model, run.inputs.visits, np.mean(scores, axis=0)),
         ]
+        if headline["auc_low"] <= 0.5:  # no call of such a score is worth quoting
+            parts[1], parts[4] = replace(parts[1], answer=[]), replace(parts[4], answer=[])
         return joined("Who loses weight", parts, 0, "response/")
 
     def _verdict(self, model: Response, trial: Trial, row: dict, checks: Findings, external: bool) -> Findings:
@@ -89,7 +92,8 @@ class ResponseAccuracy:
             + f" Its gain over {baseline} alone is {with_interval(row, 'gain')}."
             * bool(model.facts["fixed"])
         ]
-        p, beyond = (checks.metrics.get(name, np.nan) for name in ("p", "p_beyond_baseline"))
+        decisive = (self.permutations + 1) * ALPHA >= 1  # fewer shuffles cannot give a small p
+        p, beyond = (checks.metrics.get(name, np.nan) if decisive else np.nan for name in ("p", "p_beyond_baseline"))
         if p > ALPHA or row["auc_low"] <= 0.5:
             answer.append(f"That cannot be told from chance{f' (permutation p = {p:.2g})' * bool(p > 0)}.")
         elif beyond > ALPHA:
@@ -114,10 +118,11 @@ class ResponseAccuracy:
             )
         )
         methods = f"{design} Intervals come from {self.draws:,} resamples of people, with the scores held fixed."
+        methods += " They were widened by √2 for the variation of training." * (not external)
         return Findings("", answer, methods, {name: row[name] for name in row if name.startswith(("n", "auc", "gain"))})
 
     def _ensembles(self, model: Response, measures: Measures, combinations: list[Combination]) -> Findings:
-        rows, sources = [], model.final.sources
+        rows, sources = list[dict](), model.final.sources
         for rule in RULES:
             for c in [None, *model.confidences] if rule.startswith("confident") else [None]:
                 needed = f"{c:g}" if c else "chosen on inner folds" * rule.startswith("confident")

@@ -100,9 +100,8 @@ class BlockScan(Adjusted):
                 dots(coefficients[:MAX_SHOWN], "feature", "effect", per_sd), f"{name}: the stable features together."
             )
             answer += (
-                f" Together, {len(coefficients)} stable ones explain R² {fit['r2']:.3f} of what the covariates "
-                "leave, and "
-                f"{with_interval(fit, 'r2_cross_fitted', 3)} cross-fitted."
+                f" Together, {len(coefficients)} stable ones explain R² {fit['r2']:.3f} of what the covariates leave, "
+                f"and {with_interval(fit, 'r2_cross_fitted', 3)} cross-fitted."
             )
         else:
             answer += " None was selected stably."

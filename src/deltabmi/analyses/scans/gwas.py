@@ -181,12 +181,10 @@ class Gwas(Adjusted):
             f" ({scan.relatives.pairs:,} pairs above {scan.relatives.threshold:.2f})" if scan.model == "sparse" else ""
         )
         return (
-            f"The trait was {self._trait_words(subjects)}. Autosomal variants were kept with a minor allele "
-            "frequency of "
-            f"{quality.min_maf:g} or more, at most {quality.max_missing:.0%} missing (then set to the mean) and a "
+            f"The trait was {self._trait_words(subjects)}. Autosomal variants were kept with a minor allele frequency "
+            f"of {quality.min_maf:g} or more, at most {quality.max_missing:.0%} missing (then set to the mean) and a "
             f"Hardy–Weinberg p of {quality.min_hardy_weinberg_p:g} or more. Each was tested by {MODELS[scan.model]}"
             f"{sparse}, adjusted for {subjects.adjusted_for}, and for {self.components} principal components of "
             f"LD-pruned variants. Relationships for GREML and the exact model came from all {self.relationship} "
-            "variants, "
-            "the tested one included."
+            "variants, the tested one included."
         )

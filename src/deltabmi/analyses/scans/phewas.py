@@ -77,9 +77,8 @@ class Phewas(Adjusted):
         count, uncoded = hits["disease"].nunique(), len(subjects.visits) - history.people_with_codes
         answer = [
             f"Of {tests['p'].count():,} diseases in {shown_count(history.followed.sum())} people, {count} go with "
-            f"{subjects.exposure.label} after Bonferroni's correction, and {(tests['bh_p'] < ALPHA).sum()} at a "
-            "5% false "
-            "discovery rate.",
+            f"{subjects.exposure.label} after Bonferroni's correction, and {(tests['bh_p'] < ALPHA).sum()} at a 5% "
+            "false discovery rate.",
             *(
                 [f"The clearest, with {measure.lower()} ratios {subjects.term_names[-1]}: {listing(named)}."]
                 * bool(named)

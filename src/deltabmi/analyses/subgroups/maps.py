@@ -126,13 +126,11 @@ class Maps:
         return Findings(
             "",
             [
-                f"In {(table['bh_p'] < FDR).sum()} of {len(table)} pairs of a map and an outcome, risk varies "
-                "across the map "
-                "(5% false discovery rate). A gradient of risk does not show that there are subgroups."
+                f"In {(table['bh_p'] < FDR).sum()} of {len(table)} pairs of a map and an outcome, risk varies across "
+                "the map (5% false discovery rate). A gradient of risk does not show that there are subgroups."
             ],
-            f"Each fitted map was cut by k-means into at most {self.regions} regions, which were compared by a "
-            "Cox model "
-            f"adjusted for {adjusted}.",
+            f"Each fitted map was cut by k-means into at most {self.regions} regions, which were compared by a Cox "
+            f"model adjusted for {adjusted}.",
             tables={
                 "onset": Table(
                     table, "The test of any difference between regions, and the range of their hazard ratios."

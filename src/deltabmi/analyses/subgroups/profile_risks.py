@@ -78,11 +78,10 @@ class ProfileRisks(WithOutcomes):
             + ".",
         )
         methods = (
-            "Within each sex, prevalence and incidence were weighted by the probabilities, and compared with those of "
-            "the concordant profile (BC) by odds and rate ratios. These are crude, but for a second odds ratio "
-            f"stratified by medicines (Mantel–Haenszel). Standard errors came from {self.draws:,} bootstrap "
-            "resamples of "
-            "people, and p-values were corrected by Benjamini and Hochberg's method."
+            "Within each sex, prevalence and incidence were weighted by the probabilities, and compared with those "
+            "of the concordant profile (BC) by odds and rate ratios. These are crude, but for a second odds ratio "
+            f"stratified by medicines (Mantel–Haenszel). Standard errors came from {self.draws:,} bootstrap resamples "
+            "of people, and p-values were corrected by Benjamini and Hochberg's method."
             + f" Levels of {by} were pooled with random effects (REML)."
             * bool(by)
         )

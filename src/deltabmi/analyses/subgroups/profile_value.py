@@ -216,8 +216,7 @@ def _sentence(row: dict) -> str:
     if row["holm_p"] < ALPHA:
         splines = "also" if row["beyond_splines_p"] < ALPHA else "but not clearly"
         text = (
-            f"{start} the profiles improve the fit (corrected p = {row['holm_p']:.2g}; "
-            f"{row['new_information']:.1%} new "
-            f"information), {splines} beyond splines of the biomarkers."
+            f"{start} the profiles improve the fit (corrected p = {row['holm_p']:.2g}; {row['new_information']:.1%} "
+            f"new information), {splines} beyond splines of the biomarkers."
         )
     return text if row["reason"] else f"{text} C changes by {with_interval(row, 'c_change', 3)}."

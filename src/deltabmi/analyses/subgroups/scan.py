@@ -52,10 +52,9 @@ class SubgroupScan(Phewas):
                 "share of people.",
             )
         answer = (
-            f"For {name}, of {table['disease'].nunique():,} diseases at a 5% false discovery rate, {counts['harmful']} "
-            f"associations are harmful and {counts['protective']} protective; in {counts['mostly_inside']}, the "
-            "group holds "
-            "over half of the cases."
+            f"For {name}, of {table['disease'].nunique():,} diseases at a 5% false discovery rate, "
+            f"{counts['harmful']} associations are harmful and {counts['protective']} protective; in "
+            f"{counts['mostly_inside']}, the group holds over half of the cases."
         )
         tables = {
             f"diseases_{name}": Table(table, f"Every disease by {name}, adjusted and crude."),

@@ -221,11 +221,10 @@ class Response(FoldedModel):
         return (
             f"A responder lost {f'{self.loss:.1%} of their weight or more' if self.loss else 'any weight'}. Random "
             f"forests of {self.trees} trees (leaves of {self.min_leaf} rows or more) read "
-            f"{', '.join(self.facts['fixed']) or 'no baseline column'} with each block, and with combinations of them. "
-            f"Within each training fold, filters and medians for gaps were learned, and {chosen}, by {self.folds} "
-            "inner "
-            "folds that were stratified and kept people whole. A forest joined the ensemble if it beat the baseline on "
-            f"those folds, which also chose the confidence needed for a call.{scores}"
+            f"{', '.join(self.facts['fixed']) or 'no baseline column'} with each block, and with combinations of "
+            f"them. Within each training fold, filters and medians for gaps were learned, and {chosen}, by "
+            f"{self.folds} inner folds that were stratified and kept people whole. A forest joined the ensemble if it "
+            f"beat the baseline on those folds, which also chose the confidence needed for a call.{scores}"
         )
 
     def _define(self, cohort: Cohort, in_trial: pd.DataFrame) -> None:

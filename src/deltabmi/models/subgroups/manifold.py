@@ -117,10 +117,7 @@ class Manifold(SubgroupModel):
             fitted[np.ix_(rows, columns)] = layout.fitted
             maps[name] = pd.DataFrame(layout.places, first["visit_id"].iloc[rows[mapped]], ["x", "y"])
             groups, tests = search.test(own[mapped], layout)
-            fit |= layout.diagnostics | {
-                "islands": int(layout.islands.max() + 1),
-                "n_noise": int((groups == NOISE).sum()),
-            }
+            fit |= layout.diagnostics
             real = tests.index[tests["verdict"] == SUBGROUP]
             fit |= self._learn_groups(name, ranks[np.ix_(rows[mapped], columns)], groups, list(real))
             self.facts["fits"].append(fit)

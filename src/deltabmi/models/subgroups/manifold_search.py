@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.cluster import DBSCAN
+from sklearn.cluster import DBSCAN, KMeans
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from deltabmi.models.subgroups.base import STABLE, SubgroupModel, some_rows
 from deltabmi.stats.subgroups import separation
 from deltabmi.stats.subgroups.manifold import FEW, Fitted, ball_means, fit_manifold, radii
 from deltabmi.stats.subgroups.maps import embed, standardised
+from deltabmi.stats.subgroups.mixtures import Mixture
 
 NOISE = -1
 FEWEST_FOR_CORRELATION = 5  # biomarkers
 RADIUS_FACTORS = (1, 0.8, 1.25)  # the resamples take turns
+PIECES, REFINEMENTS = 8, 3
 SUBGROUP = "subgroup"
 
 
@@ -52,12 +54,12 @@ class ManifoldFitter(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
 @dataclass(frozen=True)
 class Layout:
-    """`unfitted`, `places` and `islands` are of the mapped people; the largest island is 0."""
+    """`unfitted`, `places` and `groups` are of the mapped people; the largest group is 0."""
 
     fitted: np.ndarray
     unfitted: np.ndarray
     places: np.ndarray
-    islands: np.ndarray
+    groups: np.ndarray
     diagnostics: dict[str, float]
 
 
@@ -92,24 +94,20 @@ class ManifoldSearch:
             "share_fell_back": np.mean(found.in_cylinder <= FEW),
             "median_move": np.median(np.linalg.norm(found.points - y, axis=1)),
         }
-        # A few people can bridge a real gap, so a map without groups is tried again with smaller radii.
-        layouts = [
-            Layout(back, y[mapped], places, self._islands(places, self.radius / k), diagnostics) for k in (1, 2, 4)
-        ]
-        return next((own for own in layouts if merged(own).max() > 0), layouts[0])
-
-    def _islands(self, places: np.ndarray, radius: float) -> np.ndarray:
-        labels = DBSCAN(radius, min_samples=self.min_points).fit_predict(places)
-        by_size = np.argsort(np.argsort(-np.bincount(labels[labels != NOISE]), kind="stable"))
-        return np.append(by_size, NOISE)[labels]
+        islands = DBSCAN(self.radius, min_samples=self.min_points).fit_predict(places)
+        groups = merged(y[mapped], islands)
+        if groups.max() < 1:  # a few people can bridge a real gap, so that the map does not break there
+            groups = merged(y[mapped], KMeans(PIECES, random_state=self.seed).fit_predict(places))
+        diagnostics |= {"islands": int(islands.max() + 1), "n_noise": int((islands == NOISE).sum())}
+        return Layout(back, y[mapped], places, groups, diagnostics)
 
     def map_of(self, x: np.ndarray, turn: int = 0) -> np.ndarray:
         metric = self.distance if x.shape[1] >= FEWEST_FOR_CORRELATION else "euclidean"
         return embed(standardised(x), self.seed + turn, metric)
 
     def test(self, z: np.ndarray, layout: Layout) -> tuple[np.ndarray, pd.DataFrame]:
-        """Of the mapped people's `z`: the islands merged into groups, and a row for each group but the reference."""
-        groups, model, rng = merged(layout), self.model, np.random.default_rng(self.seed)
+        """Of the mapped people's `z`: their groups, and a row for each group but the reference."""
+        groups, model, rng = layout.groups, self.model, np.random.default_rng(self.seed)
         table = pd.DataFrame({"n": np.bincount(groups[groups != NOISE])}).iloc[1:]
         if table.empty:
             return groups, table.assign(verdict="")
@@ -119,33 +117,42 @@ class ManifoldSearch:
         overlaps = []
         for turn in range(model.resamples):
             again = some_rows(len(z), min(model.check_people, int(0.8 * len(z))), rng)
-            other = merged(self.layout(z[again], turn=turn + 1, factor=RADIUS_FACTORS[turn % len(RADIUS_FACTORS)]))
+            other = self.layout(z[again], turn=turn + 1, factor=RADIUS_FACTORS[turn % len(RADIUS_FACTORS)]).groups
             overlaps.append([separation.best_overlap(groups[again] == k, other + 1) for k in table.index])
         table["stability"], table["null_p"] = np.mean(overlaps, axis=0), np.nan
         if (table["stability"] >= STABLE).any():
             valleys = []
             for turn in range(model.nulls):
                 null = self.layout(separation.copula_like(z[rows], rng), turn=turn + 1)
-                own = merged(null)
+                own = null.groups
                 valleys.append(max((_valley(null.unfitted, own, k + 1, 0) for k in range(own.max())), default=0))
             table["null_p"] = [separation.null_p(valley, np.array(valleys)) for valley in table["valley"]]
         failed = [table["stability"] < STABLE, table["null_p"] > model.alpha]
         return groups, table.assign(verdict=np.select(failed, ["unstable", "as in the null"], SUBGROUP))
 
 
-def merged(layout: Layout) -> np.ndarray:
-    """Largest first, each island joins a group from which no valley parts it in the unfitted data, or starts one."""
-    groups = np.where(layout.islands == 0, 0, NOISE)
-    for island in range(1, layout.islands.max() + 1):
-        if (members := layout.islands == island).sum() < separation.FEWEST:
+def merged(x: np.ndarray, islands: np.ndarray) -> np.ndarray:
+    """Largest first, each island joins a group from which no valley parts it in the unfitted `x`, or starts one."""
+    islands = _by_size(islands)
+    groups = np.where(islands == 0, 0, NOISE)
+    for island in range(1, islands.max() + 1):
+        if (members := islands == island).sum() < separation.FEWEST:
             break
         groups[members] = new = groups.max() + 1
-        valleys = [_valley(layout.unfitted, groups, new, other) for other in range(new)]
-        if min(valleys) < separation.LEAST_VALLEY:
-            centres = [layout.unfitted[groups == k].mean(axis=0) for k in range(new + 1)]
-            joinable = np.flatnonzero(np.array(valleys) < separation.LEAST_VALLEY)
-            groups[members] = min(joinable, key=lambda k: np.linalg.norm(centres[k] - centres[new]))
-    return groups
+        joinable = [other for other in range(new) if _valley(x, groups, new, other) < separation.LEAST_VALLEY]
+        if joinable:
+            centre = x[members].mean(axis=0)
+            groups[members] = min(joinable, key=lambda k: np.linalg.norm(x[groups == k].mean(axis=0) - centre))
+    for _ in range(REFINEMENTS * bool(groups.max() > 0)):  # a map seldom breaks just at the valley's floor
+        moved = Mixture.of([(x[groups == k], None) for k in range(groups.max() + 1)]).labels(x)
+        if np.bincount(moved[groups != NOISE], minlength=groups.max() + 1).min() >= separation.FEWEST:
+            groups = np.where(groups == NOISE, NOISE, moved)
+    return _by_size(groups)
+
+
+def _by_size(labels: np.ndarray) -> np.ndarray:
+    places = np.argsort(np.argsort(-np.bincount(labels[labels != NOISE]), kind="stable"))
+    return np.append(places, NOISE)[labels]
 
 
 def _valley(x: np.ndarray, groups: np.ndarray, one: int, other: int) -> float:
