@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import deltabmi
@@ -25,32 +26,44 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def simulated(tmp_path_factory):
-    """A simulated cohort folder with a strong planted effect. Do not change it."""
-    out = tmp_path_factory.mktemp("Données (secret-folder)") / "cohort"
-    return deltabmi.run("simulate", f"out={out}", "people=900", "rate=125", "effect=0.7")
+def once(tmp_path_factory, worker_id):
+    """Runs a command into a named folder, once for all workers. Tests must not change what it wrote."""
+    home = tmp_path_factory.getbasetemp()
+    home = home if worker_id == "master" else home.parent
+
+    def made(name, command, *options):
+        out = home / name
+        with FileLock(f"{out}.lock"):
+            if not (done := Path(f"{out}.done")).exists():
+                deltabmi.run(command, *options, f"out={out}")
+                done.touch()
+        return out
+
+    return made
 
 
 @pytest.fixture(scope="session")
-def study(simulated, tmp_path_factory):
-    """A finished study of that cohort, logged to W&B offline. Do not change it."""
-    out = tmp_path_factory.mktemp("secret-results") / "study"
-    deltabmi.run("study", *study_options(simulated, out))
-    return out
+def simulated(once):
+    """A simulated cohort folder with a strong planted effect."""
+    return once("Données (secret-folder)/cohort", "simulate", "people=900", "rate=125", "effect=0.7")
 
 
 @pytest.fixture(scope="session")
-def blood(tmp_path_factory):
-    """A simulated cohort without ECGs. Do not change it."""
-    return deltabmi.run("simulate", f"out={tmp_path_factory.mktemp('blood')}/cohort", "people=700", "ecgs=false")
+def study(simulated, once):
+    """A finished study of that cohort, logged to W&B offline."""
+    return once("secret-results/study", "study", *study_options(simulated))
 
 
 @pytest.fixture(scope="session")
-def lasso(blood, tmp_path_factory):
-    """A LASSO on that cohort's metabolites. Do not change it."""
-    out = tmp_path_factory.mktemp("lasso") / "run"
-    deltabmi.run("train", "model=lasso", "model.blocks=[metabolites]", *folder_data(blood), f"out={out}", *QUIET)
-    return out
+def blood(once):
+    """A simulated cohort without ECGs."""
+    return once("blood/cohort", "simulate", "people=700", "ecgs=false")
+
+
+@pytest.fixture(scope="session")
+def lasso(blood, once):
+    """A LASSO on that cohort's metabolites."""
+    return once("lasso/run", "train", "model=lasso", "model.blocks=[metabolites]", *folder_data(blood), *QUIET)
 
 
 @pytest.fixture

@@ -72,12 +72,19 @@ def train_on(root, out, *overrides):
     return deltabmi.run("train", *folder_data(root), f"out={out}", *QUIET, *overrides)
 
 
-def analysed(name, cohort, runs, **options):
-    """An analysis's findings for a cohort and its runs by name, where "" is the main one."""
+def scored_by(cohort, runs):
+    """`runs` are folders by name, where "" is the main one."""
     config = Composer().compose("evaluate", [])
     opened = {key: Run.open(path) for key, path in runs.items()}
-    scored = Scored(cohort, score_runs(opened, cohort, cache_of(config), trainer_of(config)))
-    return deltabmi.build("analysis", name, **options).run(scored)
+    return Scored(cohort, score_runs(opened, cohort, cache_of(config), trainer_of(config)))
+
+
+def analysed(name, cohort, runs, **options):
+    return deltabmi.build("analysis", name, **options).run(scored_by(cohort, runs))
+
+
+def step_table(study, step, name):
+    return pd.read_csv(next((study / step).glob(f"analyses/*/{name}.csv")))
 
 
 def noise_tables(n, features, seed=0, signal=0.0):
@@ -112,9 +119,9 @@ def folder_data(root):
     return ["data=folder", f"data.root={root}"]
 
 
-def study_options(simulated, out):
+def study_options(simulated):
     quick = [*(f"steps.resnet.{option}" for option in TINY), "steps.prognosis.analysis.prognosis.strata=[sex]"]
     quick += ["steps.vae.model.epochs=8", "steps.explain.analysis.explain.traversals=3"]
     quick += ["steps.added_value.analysis.added_value.strata=[]", "steps.block_scan.analysis.block_scan.blocks=[labs]"]
     quick += ["steps.robustness.analysis.robustness.outcomes=[composite]"]
-    return [*folder_data(simulated), f"out={out}", *quick]
+    return [*folder_data(simulated), *quick]

@@ -91,7 +91,7 @@ def fitting():
 
 def nulls():
     for model in ("profiles", "manifold"):
-        for shift, seeds in ((0, 20), (4.5, 3)):
+        for shift, seeds, skewed in ((0, 20, False), (0, 20, True), (4.5, 5, False)):
             found = []
             for seed in range(seeds):
                 with tempfile.TemporaryDirectory() as folder:
@@ -99,13 +99,19 @@ def nulls():
                     if model == "manifold":
                         table["planted"] = table["planted"] > 0
                         table[MARKERS] += shift * table[["planted"]].to_numpy()
+                    if skewed:
+                        table[MARKERS] = np.exp(table[MARKERS] - 0.1 * table[["bmi"]].to_numpy())
                     table.to_csv(Path(folder, "visits.csv"), index=False)
                     asked = ["model.categories=1"] * (model == "manifold")
                     scores = deltabmi.run("train", *options(folder, model), *asked, f"seed={seed}").scores()
                 planted = table["planted"][scores["person_id"].astype(int)]
-                labels = scores["profile" if model == "profiles" and not shift else "group"]
+                labels = scores["profile" if model == "profiles" and not (shift or skewed) else "group"]
                 found.append(round(adjusted_rand_score(planted, labels), 2) if shift else labels.nunique() == 1)
-            print(f"{model}: " + (f"Rand {found}" if shift else f"no subgroups in {sum(found)} of {seeds} Gaussians"))
+            kind = "log-normal clouds" if skewed else "Gaussians"
+            print(
+                f"{model}: " + (f"Rand {found}" if shift else f"no subgroups in {sum(found)} of {seeds} {kind}"),
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -50,7 +50,7 @@ def test_training_shows_nothing_of_the_test_split(study):
 
 def test_steps_are_reused_until_their_options_change_and_a_model_is_not_overwritten(study, simulated, tmp_path, capsys):
     out = shutil.copytree(study, tmp_path / "study")
-    options = ["study", *study_options(simulated, out), *QUIET]
+    options = ["study", *study_options(simulated), f"out={out}", *QUIET]
     assert cli(*options, "steps.accuracy.analysis.accuracy.draws=200") == 0
     assert statuses(out) == dict.fromkeys(STEPS, "reused") | {"accuracy": "complete"}
 

@@ -12,7 +12,7 @@ from tests.helpers import train_on
 
 # A model takes those that it has.
 QUICK = {"epochs": 1, "members": 1, "passes": 1, "width": 0.06, "windows": 1, "trees": 10, "max_trees": 10}
-QUICK |= {"penalties": 10, "inner_folds": 3}
+QUICK |= {"penalties": 10, "inner_folds": 3, "nulls": 1, "resamples": 1, "prefilter": 2, "categories": 1}
 
 
 def space_of(name):
@@ -42,6 +42,7 @@ def test_it_trains_saves_loads_and_scores(name, simulated, tmp_path):
     model = run.model()
     inputs = model.prepare(deltabmi.load_cohort(simulated), model.target, building.cache_of(config))
     again = model.score(inputs, building.trainer_of(config))
-    pd.testing.assert_frame_equal(again.select_dtypes("number"), run.scores().select_dtypes("number"))
+    numbers = again.select_dtypes("number")
+    pd.testing.assert_frame_equal(numbers, run.scores()[numbers.columns])
     assert run.scores()[model.columns[0]].notna().all()
     assert {model.ranked_by[0], "train/seconds"} <= run.metrics().keys()

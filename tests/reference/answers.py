@@ -7,7 +7,9 @@ import pandas as pd
 from scipy.stats import norm
 
 HERE = Path(__file__).parent
-R = pd.concat(pd.read_csv(HERE / name) for name in ("survival.csv", "omics.csv")).set_index("name")["value"]
+R = pd.concat(pd.read_csv(HERE / name) for name in ("survival.csv", "omics.csv", "subgroups.csv")).set_index("name")[
+    "value"
+]
 ROWS = np.arange(1, 241)
 
 

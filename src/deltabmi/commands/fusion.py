@@ -30,13 +30,14 @@ def inherited_inputs(bases: Mapping[str, ScoredRun], model: Model, target: str) 
     """What the base models read. A prediction carries its inputs, so none of them may restate the target."""
     if not bases:
         return []
+    from deltabmi.models.response.response import Response
     from deltabmi.models.subgroups.profiles import Profiles
     from deltabmi.models.tabular.body import restatements
     from deltabmi.models.tabular.head import Head
 
     names: list[str] = []
     for name, base in bases.items():
-        if base.model.source == model.source == "response":
+        if isinstance(base.model, Response) and isinstance(model, Response):
             raise DeltaBMIError(f"with.{name} learned from the same responses, so its scores would leak them.")
         if isinstance(base.model, Profiles) and isinstance(model, Head):
             raise DeltaBMIError(f"with.{name} holds profiles, which are worked out from BMI. They cannot predict it.")

@@ -9,6 +9,7 @@ import pandas as pd
 from deltabmi.cohort.cohort import Cohort
 from deltabmi.cohort.columns import YES_NO
 from deltabmi.cohort.markers import place_of
+from deltabmi.cohort.tables import column_key
 from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.tabular.panel import VISITS, Panel, Part, block_for
 
@@ -50,9 +51,8 @@ def panel_of(cohort: Cohort, places: Sequence[tuple[str, str]], units: Mapping[s
     for block in dict.fromkeys(block for block, _ in places):
         columns = list(dict.fromkeys(column for own, column in places if own == block))
         part = Part.of(block, block_for(cohort, block, columns).only(columns))
-        parts.append(
-            replace(part, batch=None, batches=(), units=part.units | {c: units[c] for c in {*columns} & {*units}})
-        )
+        wanted = {column: units[column_key(column)] for column in columns if column_key(column) in units}
+        parts.append(replace(part, batch=None, batches=(), units=part.units | wanted))
     panel = Panel(tuple(parts))
     return panel, [panel.labels[panel.keys.index(f"{block}.{column}")] for block, column in places]
 

@@ -72,8 +72,7 @@ class ProfileSearch:
         ]
         for k in candidates:
             stability = np.mean([separation.best_overlap(labels == k, other.labels(z)) for other in again])
-            rows = left | (labels == k)
-            valley = separation.valley(z[rows], labels[rows] == k, left[rows])
+            valley = separation.valley(z, labels == k, labels != k)
             p = separation.null_p(valley, np.array(valleys))
             apart = valley >= separation.LEAST_VALLEY and p <= model.alpha
             outlying = np.abs(found.means[k]).max() >= self.least_residual

@@ -19,7 +19,14 @@ from deltabmi.models.base import Inputs, Job
 from deltabmi.models.subgroups import profile_text
 from deltabmi.models.subgroups.base import FEWEST_PEOPLE, SubgroupModel, leaving_out
 from deltabmi.models.subgroups.biomarkers import OUTLYING, locate, outlying, panel_of, with_smoking_as_flag
-from deltabmi.models.subgroups.parameters import CONCORDANT, Parameters, Residuals, as_tables, read_parameters
+from deltabmi.models.subgroups.parameters import (
+    CONCORDANT,
+    OUR_NAMES,
+    Parameters,
+    Residuals,
+    as_tables,
+    read_parameters,
+)
 from deltabmi.models.subgroups.profile_search import SUBGROUP, TAIL, ProfileSearch
 from deltabmi.models.tabular.estimator import Arrays
 from deltabmi.models.tabular.inputs import choose_panel, table_inputs
@@ -48,7 +55,7 @@ class Profiles(SubgroupModel):
     certainty: Fraction
     least_residual: NonNegative
     parameters: str | None
-    parameter_units: dict[str, str]
+    parameter_units: dict[str, str] | None
 
     title = "Training: BMI-discordant profiles"
     source = "profiles"
@@ -192,8 +199,11 @@ class Profiles(SubgroupModel):
         if len({*markers} - {*covariates}) < max(len(markers), 2):
             raise DeltaBMIError("Profiles need two or more biomarkers, each once, and none of them in model.adjust.")
         cohort.values("sex", "the profiles")
-        units = self.parameter_units if self.parameters else {}
+        units = self.parameter_units or {} if self.parameters else {}
         panel, labels = panel_of(cohort, [*markers, *covariates, (VISITS, "sex")], units)
+        if self.parameters:  # a table of new people may have the parameters' own names
+            theirs = {ours: name for name, ours in OUR_NAMES.items()}
+            panel = Panel(tuple(replace(part, file_names=theirs | part.file_names) for part in panel.parts))
         self.facts = {"markers": labels[: len(markers)], "covariates": labels[len(markers) : -1]}
         return panel
 

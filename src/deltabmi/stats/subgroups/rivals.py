@@ -31,10 +31,9 @@ def rivals(z: np.ndarray, most: int, seed: int) -> dict[str, tuple[int, np.ndarr
 
 
 def elbow(falling: np.ndarray) -> int:
-    """The point furthest below the line from the first to the lowest."""
-    curve = falling[: falling.argmin() + 1]
-    below = np.linspace(curve[0], curve[-1], len(curve)) - curve
-    return int(below.argmax()) if below.max() > 0 else len(curve) - 1
+    """The point furthest below the line from the first to the last, and no later than the lowest."""
+    below = np.linspace(falling[0], falling[-1], len(falling)) - falling
+    return int(below[: falling.argmin() + 1].argmax())
 
 
 def archetypes(z: np.ndarray, count: int, seed: int) -> Solution:
