@@ -1,6 +1,6 @@
 """At a release, stores a tiny run of each model family that later ones must open: python scripts/store_runs.py
 
-Each is trained on simulated data, and kept with its input and its predictions in tests/stored/VERSION.zip.
+Each is trained on simulated data, and kept with 20 of its scores, an input and its predictions in tests/stored/VERSION.zip.
 """
 
 import contextlib
@@ -9,6 +9,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import pandas as pd
+
 import deltabmi
 from deltabmi.commands.catalogue import choices
 
@@ -16,7 +18,7 @@ STORED = Path(__file__).resolve().parents[1] / "tests/stored"
 FEW = ["features=[met_00*]", "blocks=[metabolites]"]
 OPTIONS = {
     "resnet": ["members=1", "epochs=1", "passes=1", "width=0.1", "spatial_ridge=false"],
-    "vae": ["epochs=1", "factors=2", "leads=[I]", "channels=[2,2]"],
+    "vae": ["epochs=1", "factors=2", "leads=[I]", "channels=[2,2,2]", "hidden=4"],
     "lasso": FEW,
     "forest": [*FEW, "trees=2"],
     "xgboost": [*FEW, "max_trees=2"],
@@ -41,6 +43,7 @@ def store(folder: Path) -> None:
         source = folder / (ecg.name if name in ("resnet", "vae") else "people.csv")
         deltabmi.load(run).predict(source).select_dtypes("number").to_csv(folder / f"{name}.csv", index=False)
         (run / "config.yaml").write_text(re.sub(r"(?<=: )/\S+", "elsewhere", (run / "config.yaml").read_text()))
+        pd.read_parquet(run / "scores.parquet")[:20].to_parquet(run / "scores.parquet")
         for bulky in [run / "report.html", *run.glob("analyses/*/private")]:  # nothing reads them
             shutil.rmtree(bulky) if bulky.is_dir() else bulky.unlink()
 
