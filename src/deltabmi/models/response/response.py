@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Annotated, Literal
 
 import numpy as np
@@ -168,6 +169,7 @@ class Response(FoldedModel):
 
     def fit(self, inputs: Inputs, target: str, job: Job) -> pd.DataFrame:
         self.target, self.known_panel, self.facts["seed"] = target, inputs.data.panel, job.seed
+        self.scores = self.scores and Path(self.scores).name  # the model is shared, so it holds no path
         if not learnable(trial := self.trial(inputs)):
             raise Unavailable(
                 f"The model needs {2 * FEWEST_PER_CLASS} people who respond and as many who do not. Here the median "

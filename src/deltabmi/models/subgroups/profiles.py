@@ -96,6 +96,7 @@ class Profiles(SubgroupModel):
         self.facts |= {"logged": ((raw.min() >= 0) & self.log).tolist(), "stability": 0.0, "subgroups": 0}
         if self.parameters:
             self.by_sex, self.facts["people"] = self._published[0], len(first)
+            self.parameters = Path(self.parameters).name or "given"  # the model is shared, so it holds no path
             return
         x, covariates = self.values(inputs, first)
         odd = outlying(raw.join(first.filter(["bmi"]), rsuffix="."))
