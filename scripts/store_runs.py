@@ -1,6 +1,6 @@
 """At a release, stores a tiny run of each model family that later ones must open: python scripts/store_runs.py
 
-Each is trained on simulated data, and kept with 20 of its scores, an input and its predictions in tests/stored/VERSION.zip.
+Each is trained on simulated data. tests/stored/VERSION.zip keeps it with 20 scores, an input and its predictions.
 """
 
 import contextlib

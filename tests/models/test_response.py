@@ -91,6 +91,7 @@ def test_rare_taxa_and_bad_or_linked_snps_are_filtered(rng):
     counts = np.column_stack([rng.integers(50, 90, (12, 2)), np.ones(12), 9 * (np.arange(12) < 8)])
     taxa = TaxaFilter().fit(counts, groups=np.arange(12) // 2)
     np.testing.assert_allclose(taxa.transform(counts)[-1], counts[-1, :2] / counts[-1, :2].sum())
+    np.testing.assert_allclose(taxa.transform(counts / 1000), taxa.transform(counts), atol=0.01)
     snps = rng.binomial(2, [0.3, 0.3, 0.8, 0.001, 0.5, 0.4], (400, 6)).astype(float)
     snps[:, 1], snps[:, 4], snps[:20, 5] = snps[:, 0], 1, np.nan
     flags = SnpFlags().fit(snps)
@@ -132,8 +133,9 @@ def test_the_recipe_finds_the_planted_predictors_and_scores_from_any_blocks(simu
     table = cohort.blocks["metabolites"].features.iloc[[0, 0]].assign(diet="Refined", age=50, sex="f", bmi=27)
     low, high = model.predict(table.assign(met_020=[2, 25])).itertuples()
     assert (low.call, high.call) == ("non-responder", "responder")
-    bare = model.predict(pd.DataFrame({"diet": ["low_gluten", "fasting"], "age": None, "sex": None, "bmi": None}))
+    bare = model.predict(pd.DataFrame({"diet": ["low_gluten", "fasting"]}))
     assert (bare.members[0], bare.problem[1]) == (0, "no diet that the model knows")
+    assert model.predict(pd.DataFrame({"diet": ["fasting"]})).probability.isna().all()
 
 
 @pytest.mark.parametrize("selection", ["forward", "exhaustive"])
@@ -175,11 +177,14 @@ def test_another_runs_delta_is_a_block(blood, lasso, tmp_path):
 
 def test_the_future_is_kept_out(rng, tmp_path):
     visits = trial_in(tmp_path, rng, date="2020-03-01").visits
-    late = visits.drop_duplicates("person_id")[["person_id"]].assign(date="2020-03-20", later=rng.random(100))
-    cohort_from(tmp_path, blocks__late=late)
-    assert train_on(tmp_path, tmp_path / "run", "model=response", *QUICK).model().panel.blocks == ["urine"]
-    cohort_from(tmp_path, blocks__clinic=visits[["visit_id"]].assign(pounds_lost=2.2 * (80 - visits.weight_after)))
-    with pytest.raises(deltabmi.DeltaBMIError, match="'pounds_lost' restates"):
-        train_on(tmp_path, tmp_path / "leak", "model=response")
+    late = visits[["visit_id"]].assign(date="2020-03-20", later=rng.random(200))
+    people = visits.drop_duplicates("person_id")[["person_id"]]
+    twice = pd.concat([people.assign(date="2020-02-10", a=rng.random(100)), people.assign(date="2020-03-03", a=9)])
+    cohort_from(tmp_path, blocks__late=late, blocks__twice=twice)
+    assert train_on(tmp_path, tmp_path / "run", "model=response", *QUICK).model().panel.blocks == ["twice", "urine"]
+    for copy in (2.2 * (80 - visits.weight_after), 1 * (visits.weight_after < 80)):
+        cohort_from(tmp_path, blocks__clinic=visits[["visit_id"]].assign(lost=copy))
+        with pytest.raises(deltabmi.DeltaBMIError, match="'lost' restates"):
+            train_on(tmp_path, tmp_path / "leak", "model=response")
     with pytest.raises(deltabmi.DeltaBMIError, match="10 people who respond"):
         train_on(tmp_path, tmp_path / "none", "model=response", "model.blocks=[urine]", "model.loss=0.2")

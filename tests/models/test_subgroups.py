@@ -9,6 +9,7 @@ from lifelines import CoxPHFitter
 from sklearn.metrics import adjusted_rand_score
 
 import deltabmi
+from deltabmi.analyses.subgroups.allocated import with_pooled
 from deltabmi.analyses.subgroups.base_model import egfr
 from deltabmi.analyses.subgroups.nested import log_ratios
 from deltabmi.runs.folder import Run
@@ -106,7 +107,7 @@ def test_one_new_person_is_scored_and_a_runs_tables_are_parameters(planted, prof
     assert (one.group[0], one.p_BC[0]) == (stored.group[7], pytest.approx(stored.p_BC[7]))
     with pytest.raises(deltabmi.DeltaBMIError, match=r"'glucose' averages 5"):
         deltabmi.load(profiles / "profiles").predict(table.assign(glucose=table.glucose / 18))
-    given = [f"model.parameters={profiles}/profiles/analyses/training", "model.parameter_units=null"]
+    given = [f"model.parameters={profiles}/profiles/analyses/training"]
     again = train_on(planted, tmp_path / "again", "model=profiles", *given).scores()
     np.testing.assert_allclose(again.p_BC, stored.p_BC, atol=1e-9)
     assert (
@@ -146,6 +147,11 @@ def test_one_population_has_no_subgroups(model, skewed, tmp_path):
     assert "No subgroups" in (tmp_path / "run/report.html").read_text()
 
 
+def test_cohorts_are_pooled_only_if_none_was_dropped_for_its_few_cases():
+    table = pd.DataFrame({"cohort": [*"abc"] * 2, "profile": [*"xxxyyy"], "effect": [1, 1, 1, 1, 1, np.nan], "se": 0.5})
+    assert with_pooled(table, ["profile"]).query("cohort == 'Pooled'").profile.tolist() == ["x"]
+
+
 def test_egfr_is_the_published_equation():
     # The National Kidney Foundation's calculator, for 1.0 mg/dL at 50 years.
     assert [round(egfr(np.float64(1), 50, sex)) for sex in ("female", "male")] == [69, 92]
@@ -172,6 +178,7 @@ def test_new_people_are_assigned_by_an_export_that_holds_nobody(planted, manifol
     )
     table = block.loc[stored.visit_id[:200]].assign(nmr_a01=np.nan)
     assert (deltabmi.load(tmp_path / "shared").predict(table).group == stored.group[:200]).mean() > 0.98
+    assert deltabmi.load(tmp_path / "shared").predict(table[:3] / 10).group.isna().all()
 
 
 def test_a_habit_that_matters_only_in_the_subgroup_gives_an_interaction(planted, manifold):
@@ -184,6 +191,9 @@ def test_a_habit_that_matters_only_in_the_subgroup_gives_an_interaction(planted,
     assert rows.hr_low["smoking", "interaction"] < 4 < rows.hr_high["smoking", "interaction"]
     assert rows.log_rank_p["smoking", "subgroups"] < 1e-6 < 0.01 < rows.log_rank_p["smoking", "reference"]
     assert "sleep_hours" not in rows.index
+    coded = visits.assign(smoking=visits.smoking.map({"never": 0, "former": 1, "current": 2}))
+    with pytest.raises(deltabmi.DeltaBMIError, match="holds '2"):
+        analysed("lifestyle", replace(cohort, visits=coded), {"": manifold / "manifold"})
 
 
 def test_the_factors_of_a_vae_can_be_the_block(simulated, study, tmp_path):

@@ -55,18 +55,34 @@ def read_block(name: str, columns: Columns, visits: pd.DataFrame, problems: Prob
     if rows.duplicated(keys).any():
         columns.fail(key, rows.duplicated(keys), f"has two rows of one {' and '.join(keys)}. Keep one, or add a date.")
 
-    joined = _join(visits, rows.assign(row=rows.index), key, dated, spec.max_gap_days)
+    def at_visits(joined: pd.DataFrame) -> Block:
+        def by_visit(cells: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
+            return cells.loc[joined["row"].astype(int)].set_axis(joined.index)
 
-    def by_visit(cells: pd.DataFrame | pd.Series) -> pd.DataFrame | pd.Series:
-        return cells.loc[joined["row"].astype(int)].set_axis(joined.index)
+        return Block(
+            by_visit(block.features),
+            gap_days=(joined["sampled"] - joined["date"]) / pd.Timedelta(days=1) if "sampled" in joined else None,
+            spec=replace(spec, columns=columns.in_file, units=columns.units, missing=columns.missing_codes),
+            batch=by_visit(columns.identifiers(batch)) if batch else _batch_of_visits(name, spec, visits),
+            undetected=None if block.undetected is None else by_visit(block.undetected),
+        )
 
-    return Block(
-        by_visit(block.features),
-        gap_days=(joined["sampled"] - joined["date"]) / pd.Timedelta(days=1) if dated else None,
-        spec=replace(spec, columns=columns.in_file, units=columns.units, missing=columns.missing_codes),
-        batch=by_visit(columns.identifiers(batch)) if batch else _batch_of_visits(name, spec, visits),
-        undetected=None if block.undetected is None else by_visit(block.undetected),
-    )
+    def until(days: float) -> Block:
+        if "date" not in visits:
+            raise DeltaBMIError(
+                f"{columns.path} has dates and the visits have none, so it is not known which samples came first. "
+                "Give the visits a date, or keep only the baseline samples and remove their dates."
+            )
+        samples = rows.assign(row=rows.index, sampled=columns.dates("date").dt.normalize())[[key, "row", "sampled"]]
+        starts = visits[list(KEY_COLUMNS)].dropna().assign(date=lambda own: own["date"].dt.normalize())
+        starts = starts.assign(last=starts["date"] + pd.Timedelta(days=days)).sort_values("last")
+        joined = pd.merge_asof(
+            starts, samples.dropna().sort_values("sampled"), by=key, left_on="last", right_on="sampled"
+        )
+        return at_visits(joined.dropna(subset="sampled").set_index("visit_id").sort_index())
+
+    nearest = at_visits(_join(visits, rows.assign(row=rows.index), key, dated, spec.max_gap_days))
+    return replace(nearest, until=until) if "date" in columns else nearest
 
 
 def measured_block(columns: Columns, spec: BlockSpec, names: Sequence[str]) -> Block:

@@ -1,6 +1,6 @@
 """The Cohort: where every source ends, and all that models and analyses know of the data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -33,6 +33,7 @@ class Block:
     batch: pd.Series | None = None
     undetected: pd.DataFrame | None = None  # below the detection limit; `features` has half the lowest value there
     folds: pd.Series | None = None  # of another run's out-of-fold scores: which of its models gave each
+    until: "Callable[[float], Block] | None" = None  # if dated: each visit's last sample up to so many days after it
 
     @property
     def holds_taxa(self) -> bool:

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from deltabmi.models.response.nested import HeldOut, Trial, auc_terms
-from deltabmi.stats.accuracy import Estimate, bootstrap_means, bootstrap_sums, percentile_estimate
+from deltabmi.stats.accuracy import Estimate, bootstrap_means, bootstrap_sums, percentile_estimate, proportion
 
 Scores = Sequence[np.ndarray]  # for each repeat, with NaN for a row that has none
 FEWEST_CALLS = 5
+DENOMINATORS = {"ppv": slice(2), "npv": slice(2, 4), "sensitivity": slice(0, 4, 2), "specificity": slice(1, 4, 2)}
 # Each person is both tested and learned from. Without signal that doubles the variance, which resampling cannot see.
 CROSS_VALIDATED = 2**0.5
 
@@ -50,8 +51,11 @@ class Measures:
         sums, drawn = cells.sum(axis=0), _rates(bootstrap_sums(cells, self.trial.units, self.draws, self.seed).T)
         row = {"threshold": threshold, "share_called": sums[:2].sum() / sums.sum()}
         for name, value in _rates(sums).items():
-            few = {"ppv": sums[:2], "npv": sums[2:]}.get(name, sums).sum() < FEWEST_CALLS
-            found = percentile_estimate(np.nan if few else float(value), drawn[name])
+            n = sums[DENOMINATORS.get(name, slice(None))].sum()
+            found = percentile_estimate(float(value) if n >= FEWEST_CALLS else np.nan, drawn[name])
+            if name in DENOMINATORS and n >= FEWEST_CALLS:  # resamples of calls that are all right are all alike
+                wilson = proportion(float(value), n)
+                found = Estimate(wilson.value, np.fmin(found.low, wilson.low), np.fmax(found.high, wilson.high))
             row |= self._widened(found, -1 if name == "mcc" else 0).columns(name)
         return row
 

@@ -11,7 +11,8 @@ from sklearn.metrics import roc_curve
 from deltabmi.analyses.response import permutations
 from deltabmi.analyses.response.importance import example_tree, importance_table, uses
 from deltabmi.analyses.response.measures import Measures
-from deltabmi.analyses.scored import Scored, listing, with_interval
+from deltabmi.analyses.scored import Scored, ScoredRun, listing, with_interval
+from deltabmi.cohort.problems import count_problems
 from deltabmi.errors import DeltaBMIError, Unavailable, suggest
 from deltabmi.models.response.ensemble import RULES, Combination
 from deltabmi.models.response.nested import HeldOut, Trial, cross_validate
@@ -72,23 +73,25 @@ class ResponseAccuracy:
         scores = [own.ensemble() for own in repeats]
         headline, checks = measures.row(scores), self._checks(model, measures, run.external)
         parts = [
-            self._verdict(model, trial, headline, checks, run.external),
+            self._verdict(model, run.inputs.visits, headline, checks, run.external),
             self._ensembles(model, measures, list(estimator.combinations)),
             self._blocks(model, measures, list(estimator.combinations), run.external),
             checks,
             self._thresholds(measures, scores),
             *([self._features(model, trial, seen)] if any(seen) else []),
             _by_diet(model, run.inputs.visits, np.mean(scores, axis=0)),
+            _left_out(run, [source.name for source in final.sources if not source.rows(trial.X).any()]),
         ]
         if headline["auc_low"] <= 0.5:  # no call of such a score is worth quoting
             parts[1], parts[4] = replace(parts[1], answer=[]), replace(parts[4], answer=[])
         return joined("Who loses weight", parts, 0, "response/")
 
-    def _verdict(self, model: Response, trial: Trial, row: dict, checks: Findings, external: bool) -> Findings:
-        people, baseline = len(np.unique(trial.units)), listing(model.facts["fixed"]) or "nothing"
+    def _verdict(self, model: Response, visits: pd.DataFrame, row: dict, checks: Findings, external: bool) -> Findings:
+        people, baseline = visits["person_id"].nunique(), listing(model.facts["fixed"]) or "nothing"
         answer = [
-            f"In {len(trial.y):,} periods of {people:,} {'new ' * external}people, {shown_count(trial.y.sum())} with a "
-            f"response, the ensemble's AUC is {with_interval(row, 'auc')}."
+            f"In {len(visits):,} periods of {people:,} {'new ' * external}people, "
+            f"{shown_count(visits['measured'].sum())} with a response, the ensemble's AUC is "
+            f"{with_interval(row, 'auc')}."
             + f" Its gain over {baseline} alone is {with_interval(row, 'gain')}."
             * bool(model.facts["fixed"])
         ]
@@ -268,6 +271,15 @@ class ResponseAccuracy:
                 bars(often["auc_drop"], "Held-out AUC lost"), "The same features, each shuffled in the held-out rows."
             )
         return Findings("", [], "", tables=tables, figures=figures)
+
+
+def _left_out(run: ScoredRun, absent: list[str]) -> Findings:
+    problems = run.inputs.left_out
+    reasons = problems.loc[problems["table"] == "visits", "reason"].str.removeprefix("left out: ").value_counts()
+    counted = listing([f"{shown_count(n)} ({why})" for why, n in reasons.items()])
+    answer = [f"Visits left out: {counted}."] * bool(counted)
+    answer += [f"Nobody here has {listing(absent)}, so the forests that need that scored no one."] * bool(absent)
+    return Findings("", answer, "", tables={"left_out": Table(count_problems(problems), "Rows and features left out.")})
 
 
 def _by_diet(model: Response, visits: pd.DataFrame, scores: np.ndarray) -> Findings:

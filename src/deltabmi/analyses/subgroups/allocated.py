@@ -109,10 +109,13 @@ class OfProfiles:
 
 
 def with_pooled(table: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
-    """Adds a random-effects row for each of the keys that two or more cohorts have an `effect` and an `se` for."""
-    rows, usable = [], table[(table["cohort"] != EVERYONE) & (table["se"] > 0) & np.isfinite(table["effect"])]
-    for place, own in usable.groupby(list(keys), sort=False):
-        if len(own) > 1:
+    """Adds a random-effects row for each of the keys, if every cohort has an `effect` and an `se` for it.
+
+    A cohort lacks them when a profile has few cases, so pooling the others would overstate the ratio.
+    """
+    rows = []
+    for place, own in table[table["cohort"] != EVERYONE].groupby(list(keys), sort=False):
+        if len(own) > 1 and (own["se"] > 0).all() and np.isfinite(own["effect"]).all():
             found = pool(own["effect"].to_numpy(), own["se"].to_numpy())
             rows.append(
                 dict(zip(keys, place, strict=True))

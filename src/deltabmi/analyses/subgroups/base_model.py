@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from deltabmi.cohort.markers import conversion
+from deltabmi.models.subgroups.biomarkers import plain
 from deltabmi.models.subgroups.profiles import Profiles
 
 SCORE2_UNITS = {"hdl": "mmol/L", "ldl": "mmol/L", "triglycerides": "mmol/L", "creatinine": "mg/dL"}
@@ -20,7 +21,7 @@ def egfr(creatinine_mg_dl: pd.Series, age: pd.Series, sex: str) -> pd.Series:
 
 def score2_factors(model: Profiles) -> dict[str, float] | None:
     """From the model's units to SCORE2's; None if it lacks age, one of those biomarkers, or its unit."""
-    units = {name: unit for part in model.panel.parts for name, unit in part.units.items() if name in model.markers}
+    units = {plain(name): model.units.get(name, "") for name in model.markers}
     factors = {name: conversion(name, units.get(name, ""), unit) or 0 for name, unit in SCORE2_UNITS.items()}
     return factors if all(factors.values()) and "age" in model.facts["covariates"] else None
 

@@ -11,7 +11,7 @@ from deltabmi.analyses.scored import Scored, listing, present, with_interval
 from deltabmi.analyses.subgroups.description import first_scored, named_values, subgroup_model
 from deltabmi.cohort.description import OutcomeSpec
 from deltabmi.cohort.outcomes import FollowUp, default_outcomes, follow_ups
-from deltabmi.errors import Unavailable
+from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.subgroups.manifold import REFERENCE
 from deltabmi.models.subgroups.parameters import CONCORDANT
 from deltabmi.options import Count, NonNegative
@@ -37,6 +37,7 @@ Row = dict[str, object]
 @dataclass(frozen=True)
 class Lifestyle:
     unhealthy: dict[str, tuple[str, ...]]
+    healthy: dict[str, tuple[str, ...]]
     outcomes: tuple[str, ...] | None
     adjust: tuple[str, ...]
     splines: tuple[str, ...]
@@ -47,8 +48,8 @@ class Lifestyle:
         subgroup_model(scored)
         people = first_scored(scored)
         habits = {
-            str(values.name): meets_values(values, conditions).astype(float).where(values.notna())[people.index]
-            for name, conditions in self.unhealthy.items()
+            str(values.name): self._is_unhealthy(name, values[people.index])
+            for name in self.unhealthy
             if (values := named_values(scored, f"{name}?")) is not None
         }
         if not habits:
@@ -119,6 +120,17 @@ class Lifestyle:
             },
             rank=14,
         )
+
+    def _is_unhealthy(self, name: str, values: pd.Series) -> pd.Series:
+        unhealthy = meets_values(values, self.unhealthy[name])
+        neither = values.notna() & ~unhealthy & ~meets_values(values, self.healthy.get(name, ()))
+        if name in self.healthy and neither.any():
+            raise DeltaBMIError(
+                f"Column '{values.name}' holds '{values[neither].iloc[0]}', which is not known as healthy or not. Add "
+                f"it to analysis.lifestyle.healthy.{name} or .unhealthy.{name}, or list it under `missing:` in "
+                "cohort.yaml."
+            )
+        return unhealthy.astype(float).where(values.notna())
 
     def _outcomes(self, scored: Scored, people: pd.DataFrame) -> list[FollowUp]:
         cohort, names = scored.cohort, self.outcomes or default_outcomes(scored.cohort)

@@ -10,6 +10,7 @@ import pandas as pd
 from deltabmi.analyses.disease.risk_models import RiskModels
 from deltabmi.analyses.subgroups.allocated import Part
 from deltabmi.cohort.outcomes import FollowUp
+from deltabmi.models.subgroups.biomarkers import plain
 from deltabmi.stats.cox_lasso import cox_lasso
 from deltabmi.stats.design import design_matrix
 from deltabmi.stats.efron import Derivatives, RiskSets
@@ -60,7 +61,7 @@ class Nested:
     def beyond_splines(self) -> float:
         """Log-ratios are quadratic in the biomarkers, so they could be standing in for mere curvature."""
         covariates = self.derive(self.people).combine_first(self.people)
-        curved = self.adjusted_for(covariates, self.models.subjects.terms, tuple(self.part.model.markers))
+        curved = self.adjusted_for(covariates, self.models.subjects.terms, tuple(map(plain, self.part.model.markers)))
         test = None if curved.why_not(1) else curved.likelihood_ratio(curved.terms[:, :0], curved.terms)
         return test["p"] if test else np.nan
 
@@ -103,7 +104,7 @@ class Nested:
         own, full = self.part.parameters, self.fits[1]
         z = own.mixture.weights @ own.mixture.means + SHIFT * (own.mixture.means - own.mixture.means[0])
         usual = dict(zip(self.part.model.facts["covariates"], np.median(self.part.values[1], axis=0), strict=True))
-        covariates = np.tile([reference.get(name, value) for name, value in usual.items()], (len(z), 1))
+        covariates = np.tile([reference.get(plain(name), value) for name, value in usual.items()], (len(z), 1))
         people = self._frame(own.residuals.expected(covariates) + z * own.residuals.spread, covariates)
         design = self.derive(people.reindex(columns=self.people.columns, fill_value=0.0)).to_numpy(float)
         # The models adjust for uncorrelated combinations of the design's columns.
@@ -124,5 +125,5 @@ class Nested:
     def _frame(self, x: np.ndarray, covariates: np.ndarray) -> pd.DataFrame:
         model = self.part.model
         return pd.DataFrame(
-            np.hstack([model.natural(x), covariates]), columns=[*model.markers, *model.facts["covariates"]]
+            np.hstack([model.natural(x), covariates]), columns=[*map(plain, model.markers + model.facts["covariates"])]
         )

@@ -68,7 +68,7 @@ class ProfileRisks(WithOutcomes):
             raise Unavailable("Too few people of either sex are allocated to profiles.")
         found = [
             _section(odds, "prevalence", "odds_ratio", ["sex", "condition", "adjusted", "profile"]),
-            _section(rates, "incidence", "rate_ratio", ["sex", "condition", "profile"]),
+            _section(rates, "incidence", "rate_ratio", ["sex", "condition", "adjusted", "profile"]),
         ]
         by = self.by or model.cohorts
         table = Table(
@@ -82,7 +82,7 @@ class ProfileRisks(WithOutcomes):
             "of the concordant profile (BC) by odds and rate ratios. These are crude, but for a second odds ratio "
             f"stratified by medicines (Mantel–Haenszel). Standard errors came from {self.draws:,} bootstrap resamples "
             "of people, and p-values were corrected by Benjamini and Hochberg's method."
-            + f" Levels of {by} were pooled with random effects (REML)."
+            + f" Ratios were also stratified by {by}, and pooled with random effects (REML) where every level gave one."
             * bool(by)
         )
         circular = [
@@ -97,7 +97,7 @@ class ProfileRisks(WithOutcomes):
         pattern = medicines.fillna(0) @ 2.0 ** np.arange(medicines.shape[1])
         pattern = pattern.where(pattern.isin(pattern.value_counts().index[:MEDICINE_PATTERNS]), -1).to_numpy()
         for name, has in pd.concat([diseases, medicines, _syndrome(part)], axis=1).items():
-            known, forms = has.notna().to_numpy(), {"no": 0 * pattern}
+            known, forms = has.notna().to_numpy(), _adjustments(part)
             if len(medicines.columns) and name not in medicines:
                 forms["for medicines"] = pattern
             for adjusted, strata in forms.items():
@@ -110,9 +110,12 @@ class ProfileRisks(WithOutcomes):
         for years in self.horizons_years:
             event, time = (table["event"] & (table["time"] <= years)).to_numpy(float), table["time"].clip(upper=years)
             at_risk = (table["excluded"] == "").to_numpy()
-            for row in self._ratios(part, at_risk, event, time.to_numpy(), np.zeros(len(event))):
-                rate = 1000 * row.pop("cases") / max(part.p[row["profile"]][at_risk] @ time[at_risk], 1e-9)
-                yield part.place | {"condition": f"{outcome.label}, {years:g} years"} | row | {"per_1000_years": rate}
+            for adjusted, strata in _adjustments(part).items():
+                place = part.place | {"condition": f"{outcome.label}, {years:g} years", "adjusted": adjusted}
+                for row in self._ratios(part, at_risk, event, time.to_numpy(), strata):
+                    years_at_risk = max(part.p[row["profile"]][at_risk] @ time[at_risk], 1e-9)
+                    rate = 1000 * row.pop("cases") / years_at_risk
+                    yield place | row | {"per_1000_years": rate}
 
     def _ratios(
         self, part: Part, rows: np.ndarray, cases: np.ndarray, against: np.ndarray, strata: np.ndarray
@@ -139,6 +142,11 @@ class ProfileRisks(WithOutcomes):
                 shares = {"share": p[own].mean(), "share_if_healthy": p[own & healthy].mean()}
                 usable = {"effect": effect if p[own].sum() >= SMALLEST_COUNT else np.nan, "se": se}
                 yield {"sex": part.sex, "cohort": level, "profile": name, "n": round(p[own].sum()), **shares, **usable}
+
+
+def _adjustments(part: Part) -> dict[str, np.ndarray]:
+    cohorts = pd.factorize(part.levels)[0]
+    return {"no": 0 * cohorts} | ({"for cohort": cohorts} if cohorts.any() else {})
 
 
 def _by_level(findings: Findings, shares: pd.DataFrame, by: str) -> Findings:
@@ -182,7 +190,7 @@ def _section(rows: list[Row], name: str, ratio: str, keys: list[str]) -> Finding
     table, words = as_ratios(with_pooled(pd.DataFrame(rows), keys), ratio), ratio.replace("_", " ")
     table["bh_p"] = table.groupby("cohort")["p"].transform(lambda p: benjamini_hochberg(p.to_numpy()))
     shown = table[table["cohort"] == EVERYONE].dropna(subset="p")
-    shown = shown[shown["adjusted"] == "no"] if "adjusted" in shown else shown
+    shown = shown[shown["adjusted"] == "no"]
     named = [
         f"{row['condition']}, {row['sex']} {row['profile']}, {with_interval(row, ratio)}"
         for row in shown[shown["bh_p"] < FDR].nsmallest(NAMED, "p").to_dict("records")

@@ -196,7 +196,9 @@ def _with_pooled_c(table: pd.DataFrame) -> pd.DataFrame:
     if "c_change" not in table:
         return table
     se = (table["c_change_high"] - table["c_change_low"]) / (2 * Z95)
-    table = with_pooled(table.assign(effect=table["c_change"], se=se), ["outcome", "sex"])
+    estimated = table.assign(effect=table["c_change"], se=se).dropna(subset="se")
+    pooled = with_pooled(estimated, ["outcome", "sex"])[len(estimated) :]
+    table = pd.concat([table, pooled], ignore_index=True)
     for end, reach in (("", 0), ("_low", -Z95), ("_high", Z95)):
         table[f"c_change{end}"] = table[f"c_change{end}"].fillna(table["effect"] + reach * table["se"])
     return table.drop(columns=["effect", "se", "fixed", "fixed_se"], errors="ignore")

@@ -8,8 +8,8 @@ from scipy.stats import binomtest, chi2
 
 from deltabmi.analyses.scored import Scored, listing
 from deltabmi.analyses.subgroups.allocated import OfProfiles, Part
-from deltabmi.cohort.tables import column_key
 from deltabmi.models.subgroups.base import some_rows
+from deltabmi.models.subgroups.biomarkers import plain
 from deltabmi.models.subgroups.parameters import Residuals
 from deltabmi.options import Count, Draws, Seed, Whole
 from deltabmi.plots.estimates import dots
@@ -49,7 +49,7 @@ class ProfileDescription(OfProfiles):
     def _discordance(self, parts: list[Part]) -> Findings:
         rows: list[dict] = []
         for part in parts:
-            z, signs = part.z - part.z.mean(axis=0), [1 if column_key(m) == "hdl" else -1 for m in part.model.markers]
+            z, signs = part.z - part.z.mean(axis=0), [1 if plain(m) == "hdl" else -1 for m in part.model.markers]
             distances = np.einsum("ij,ij->i", z @ np.linalg.pinv(np.cov(z.T)), z)
             far, top = int((chi2.sf(distances, z.shape[1]) < 0.05).sum()), part.p.max(axis=1)
             rows.append(

@@ -53,7 +53,7 @@ class TaxaFilter(_WithGaps):
     """Relative abundances of the taxa that are most often present and vary most. `groups` are the rows' people."""
 
     top: int = 250
-    min_reads: float = 2  # 0 for proportions
+    min_reads: float = 2  # in a row of whole numbers
     min_share: float = 5e-5
     min_people: int = 5
 
@@ -74,7 +74,8 @@ class TaxaFilter(_WithGaps):
         return [names[column] for column in self.kept_]
 
     def _shares(self, X: np.ndarray) -> np.ndarray:
-        X = np.where((self.min_reads <= X) & (self.min_share * np.nansum(X, axis=1, keepdims=True) <= X), X, 0)
+        reads = self.min_reads * ~(np.nan_to_num(X) % 1).any(axis=1, keepdims=True)
+        X = np.where(np.maximum(reads, self.min_share * np.nansum(X, axis=1, keepdims=True)) <= X, X, 0)
         return X / X.sum(axis=1, keepdims=True).clip(min=1e-300)
 
 
@@ -86,9 +87,11 @@ class MealFeatures(_WithGaps):
 
     def fit(self, X: np.ndarray, y: None = None) -> Self:
         series = [np.ma.masked_invalid(values) for _, values in self._series(self._checked(X, reset=True)).values()]
-        self.scales_ = np.array(
-            [[np.ma.filled(f(own), np.nan) for f in (np.ma.std, np.ma.min, np.ma.max)] for own in series]
+        sd, low, high = (
+            np.array([np.ma.filled(f(own), np.nan) for own in series]) for f in (np.ma.std, np.ma.min, np.ma.max)
         )
+        step = 10 ** (np.floor(np.log10((high - low).clip(min=1e-9))) - 1)  # an exact extreme is one person's value
+        self.scales_ = np.column_stack([sd, np.floor(low / step) * step, np.ceil(high / step) * step])
         return self
 
     def transform(self, X: np.ndarray) -> np.ndarray:
@@ -96,7 +99,7 @@ class MealFeatures(_WithGaps):
         for (minutes, values), (sd, low, high) in zip(
             self._series(self._checked(X)).values(), self.scales_, strict=True
         ):
-            whole = np.isfinite(values).all(axis=1) & (high > low)
+            whole = np.isfinite(values).all(axis=1) & (sd > 0)
             own, measures = values[whole], np.full((len(values), len(MEAL_MEASURES)), np.nan)
             found = [np.trapezoid(own, minutes), np.abs(np.diff(own)).sum(axis=1) / sd / len(minutes)]
             curves = (

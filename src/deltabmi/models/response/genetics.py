@@ -41,7 +41,7 @@ def define(cohort: Cohort, genes: Sequence[str], scores: str | None, people: pd.
             )
         means = RiskScore().fit(allele_counts(genotypes, table, False, people)).means_
         own = {"listed": len(listed), "variants": table.assign(mean=means).to_dict("list")}
-        defined.setdefault(RISK_SCORES, {})[file.name.partition(".")[0]] = own
+        defined.setdefault(RISK_SCORES, {})[Path(file.name.removesuffix(".gz")).stem] = own
     return defined
 
 

@@ -46,9 +46,12 @@ def holds_taxa(name: str, scale: str) -> bool:
 
 def from_before(name: str, block: Block, days_before: float | None, days_after: float) -> Block:
     """Without the samples that were taken once the diet had begun. An empty cell among taxa is an absent taxon."""
-    features = abundances(name, block)[0] if holds_taxa(name, block.spec.scale) else block.features
-    if block.gap_days is not None:
-        features = features[block.gap_days[features.index].between(-(days_before or np.inf), days_after)]
+    block = block.until(days_after) if block.until else block
+    features = block.features
+    if holds_taxa(name, block.spec.scale):
+        features = abundances(name, block)[0].loc[lambda taxa: taxa.any(axis=1)]
+    if block.gap_days is not None and days_before is not None:
+        features = features[block.gap_days[features.index] >= -days_before]
     undetected = None if block.undetected is None else block.undetected.loc[features.index]
     return replace(block, features=features, undetected=undetected)
 
@@ -57,9 +60,7 @@ def absent(part: Part) -> Block:
     return Block(pd.DataFrame(columns=list(part.features), dtype=float))
 
 
-def sources_of(
-    panel: Panel, levels: Sequence[str], fixed: int, counts: bool, top_taxa: int, max_missing: float
-) -> list[Source]:
+def sources_of(panel: Panel, levels: Sequence[str], fixed: int, top_taxa: int, max_missing: float) -> list[Source]:
     """The baseline, which is the first `fixed` of the visit columns; then the other visit columns, and each block."""
     labels, (raw, _) = np.array(panel.labels), panel.treatment
     in_visits = np.flatnonzero([panel.parts[part].block == VISITS for part in panel.part_of])
@@ -70,7 +71,7 @@ def sources_of(
         columns = in_visits[fixed:] if part.block == VISITS else np.flatnonzero(panel.part_of == number)
         names, transformer = labels[columns].tolist(), None
         if holds_taxa(part.block, part.scale):
-            transformer = TaxaFilter(top_taxa, 2 * counts)
+            transformer = TaxaFilter(top_taxa)
         elif column_key(part.block) == MEAL_TEST:
             transformer = MealFeatures(part.features)
         elif part.block == SNPS:
@@ -91,8 +92,11 @@ def refuse_the_future(inputs: Inputs, after: pd.Series) -> None:
     copies = features.eq(after[features.index], axis=0).sum() > 0.9 * features.count()
     with np.errstate(divide="ignore", invalid="ignore"):
         follows = features.rank().corrwith(change.rank()).abs() > RESTATES
+    ranks, responded = features.rank(), inputs.visits["measured"] == 1
+    areas = 0.5 + (ranks[responded].mean() - ranks[~responded].mean()) / ranks.count()
+    follows |= ((areas - 0.5).abs() > 0.49) & (np.minimum(ranks[responded].count(), ranks[~responded].count()) >= 15)
     for name in features.columns[(copies | follows) & (features.count() >= FEWEST_TO_JUDGE)]:
         raise DeltaBMIError(
-            f"'{name}' restates the weight after the diet, or its change, so it was not known at the start. Leave it "
-            f"out with 'model.without=[{name}]', and so any other later measurement."
+            f"'{name}' restates the weight after the diet, its change or the response, so it was not known at the "
+            f"start. Leave it out with 'model.without=[{name}]', and so any other later measurement."
         )

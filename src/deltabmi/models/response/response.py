@@ -24,7 +24,7 @@ from deltabmi.models.response.selection import Selection, stratified_folds
 from deltabmi.models.tabular.folds import EVERYONE, FoldModels, Rows
 from deltabmi.models.tabular.inputs import choose_panel, table_inputs
 from deltabmi.models.tabular.model import FoldedModel
-from deltabmi.models.tabular.panel import VISITS, Panel
+from deltabmi.models.tabular.panel import VISITS, Panel, spellings
 from deltabmi.options import Count, NonNegative, Probability, Several
 from deltabmi.stats.forest import Forest
 
@@ -116,7 +116,13 @@ class Response(FoldedModel):
         if diet:
             diets = periods.diet_names(cohort.values(diet, "the diet"))
             visits = visits.assign(**{diet: diets.map({name: float(k) for k, name in enumerate(self.facts["diets"])})})
-        cohort, dropped = replace(cohort, visits=visits, blocks=blocks), None
+        read = (
+            [name for part in self.panel.parts if part.block == VISITS for name in part.features]
+            if self.known_panel
+            else []
+        )
+        unknown = {*read} - {*spellings(read, list(visits)), *self.facts["fixed"]}
+        cohort = replace(cohort, visits=visits.assign(**dict.fromkeys(unknown, np.nan)), blocks=blocks)
         panel, dropped = (
             (self.known_panel, None)
             if self.known_panel
@@ -133,7 +139,9 @@ class Response(FoldedModel):
         responded = ((change < 0) & (change <= 1e-12 - self.loss)).astype(float).where(change.notna())
         inputs = table_inputs(cohort, panel, responded, None, None, reasons)
         inputs = replace(
-            inputs, visits=inputs.visits.assign(change=change), left_out=pd.concat([dropped, inputs.left_out])
+            inputs,
+            visits=inputs.visits.assign(change=change[inputs.visits.index]),
+            left_out=pd.concat([dropped, inputs.left_out]),
         )
         if not self.known_panel:
             periods.refuse_the_future(inputs, cohort.values(self.after, "the weights"))
@@ -145,9 +153,7 @@ class Response(FoldedModel):
     def ensemble(self, seed: int, unselected: bool = False) -> ResponseEnsemble:
         """Unfitted. `unselected` adds each block with all its features, for comparison."""
         facts = self.facts
-        sources = periods.sources_of(
-            self.panel, facts["diets"], len(facts["fixed"]), facts["counts"], self.top_taxa, self.max_missing
-        )
+        sources = periods.sources_of(self.panel, facts["diets"], len(facts["fixed"]), self.top_taxa, self.max_missing)
         numbers = {source.name: number for number, source in enumerate(sources) if number}
         for name in {name for names in self.combinations for name in names} - {*numbers}:
             raise DeltaBMIError(
@@ -180,10 +186,10 @@ class Response(FoldedModel):
             self.estimator(job.seed), rows, trial.y, trial.units, [FINAL, *range(self.folds)], threads
         )
         self._validation = {}
-        if learnable(known := trial[(inputs.visits["split"] != "test").to_numpy()]):
+        if learnable(known := trial[(open_rows := inputs.visits["split"] != "test").to_numpy()]):
             repeats = cross_validate(self.ensemble(job.seed), [known], threads, "Validating")[0]
             area = auc_terms(known.y, repeats, [own.ensemble() for own in repeats]).mean()
-            self._validation = {"val/auc": area, "val/n": len(np.unique(known.units))}
+            self._validation = {"val/auc": area, "val/n": inputs.visits.loc[open_rows, "person_id"].nunique()}
         return pd.DataFrame()
 
     def score(self, inputs: Inputs, trainer: Trainer) -> pd.DataFrame:
@@ -242,8 +248,6 @@ class Response(FoldedModel):
 
     def _choose(self, cohort: Cohort) -> tuple[Panel, pd.DataFrame]:
         columns = list(dict.fromkeys([*self.facts["fixed"], *_present(cohort, self.covariates)]))
-        taxa = [(name, own) for name, own in cohort.blocks.items() if periods.holds_taxa(name, own.spec.scale)]
-        self.facts["counts"] = bool(taxa) and all(periods.abundances(*own)[1] for own in taxa)
         names = sorted(cohort.blocks) if self.blocks is None else self.blocks
         panel, dropped = choose_panel(cohort, names, columns, self.features, self.without, self.max_missing)
         if genetics.SNPS in panel.blocks:  # pruning needs the genome's order, and a panel has that of the names

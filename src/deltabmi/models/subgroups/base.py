@@ -13,7 +13,7 @@ from deltabmi.models.tabular.model import TableModel
 from deltabmi.options import Count
 from deltabmi.stats.multiplicity import ALPHA
 
-FEWEST_PEOPLE = 100
+FEWEST_PEOPLE, FEWEST_TO_JUDGE_UNITS = 100, 20
 STABLE = 0.5  # Hennig's Jaccard index, below which a cluster has dissolved
 
 

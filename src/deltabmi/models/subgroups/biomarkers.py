@@ -8,7 +8,7 @@ import pandas as pd
 
 from deltabmi.cohort.cohort import Cohort
 from deltabmi.cohort.columns import YES_NO
-from deltabmi.cohort.markers import place_of
+from deltabmi.cohort.markers import UNITS, place_of
 from deltabmi.cohort.tables import column_key
 from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.tabular.panel import VISITS, Panel, Part, block_for
@@ -55,6 +55,12 @@ def panel_of(cohort: Cohort, places: Sequence[tuple[str, str]], units: Mapping[s
         parts.append(replace(part, batch=None, batches=(), units=part.units | wanted))
     panel = Panel(tuple(parts))
     return panel, [panel.labels[panel.keys.index(f"{block}.{column}")] for block, column in places]
+
+
+def plain(label: str) -> str:
+    """A clinical test's standard name, whatever its block or letter case. Any other label stays as it is."""
+    name = column_key(label.rpartition(".")[2])
+    return name if name in (*UNITS, "sbp", "dbp", "alt", "smoking") else label
 
 
 def outlying(values: pd.DataFrame) -> pd.Series:

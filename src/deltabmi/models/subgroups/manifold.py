@@ -13,10 +13,10 @@ from tqdm import tqdm
 
 from deltabmi.cohort.cohort import Cohort
 from deltabmi.ecg.cache import Cache
-from deltabmi.errors import Unavailable
+from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.models.base import Inputs, Job, Trainer
 from deltabmi.models.subgroups import manifold_text
-from deltabmi.models.subgroups.base import FEWEST_PEOPLE, SubgroupModel, some_rows
+from deltabmi.models.subgroups.base import FEWEST_PEOPLE, FEWEST_TO_JUDGE_UNITS, SubgroupModel, some_rows
 from deltabmi.models.subgroups.manifold_search import NOISE, SUBGROUP, ManifoldFitter, ManifoldSearch
 from deltabmi.models.tabular.estimator import Arrays
 from deltabmi.models.tabular.folds import EVERYONE, FoldModels
@@ -30,6 +30,7 @@ from deltabmi.stats.subgroups.mixtures import Mixture
 
 REFERENCE = "reference"
 PREFERRED_BLOCKS = ("nmr", "metabolites")
+FAR = 3  # SDs
 QUANTILES, SINGULAR_VALUES = 200, 10
 
 
@@ -68,7 +69,7 @@ class Manifold(SubgroupModel):
 
     @property
     def columns(self) -> list[str]:
-        return ["group", "in_subgroup", *(column for name in self.mixtures for column in (name, f"p_{name}"))]
+        return ["group", "in_subgroup", *(column for name in self.mixtures for column in (name, f"p_{name}")), "flag"]
 
     @property
     def members(self) -> dict[str, np.ndarray]:
@@ -131,21 +132,27 @@ class Manifold(SubgroupModel):
         self._fitted = pd.DataFrame(self.scaling[0].restore(fitted), first["visit_id"], self.panel.labels, np.float32)
 
     def predict_rows(self, inputs: Inputs) -> pd.DataFrame:
-        ranks, scores = self.scaling.transform(inputs.data.of(inputs.visits)), {}
-        group, unknown = pd.Series("", range(len(ranks))), np.zeros(len(ranks), bool)
+        z, scores = pd.DataFrame(self.z_scores(inputs, inputs.visits), columns=self.panel.labels), {}
+        for name in z.columns[(z.median().abs() > FAR) & (z.count() >= FEWEST_TO_JUDGE_UNITS)]:
+            raise DeltaBMIError(
+                f"'{name}' is typically over {FAR} SD from the model's mean. Give it in the model's unit."
+            )
+        ranks, far = self.scaling[-1].transform(z.to_numpy()), z.abs().median(axis=1) > FAR
+        group, unknown = pd.Series("", z.index), far
         for name, mixture in self.mixtures.items():
             own = ranks[:, self.members[name]]
-            p, enough = np.exp(mixture.log_probabilities(own)), np.isfinite(own).mean(axis=1) >= 0.5
+            p, enough = np.exp(mixture.log_probabilities(own)), ~far & (np.isfinite(own).mean(axis=1) >= 0.5)
             labels = pd.Series(p.argmax(axis=1))
             scores[name] = labels.map("subgroup {}".format).where(labels > 0, REFERENCE).where(enough)
             scores[f"p_{name}"] = np.where(enough, 1 - p[:, 0], np.nan)
-            group, unknown = (
-                group + labels.map(f"+{name}.{{}}".format).where(enough & (labels > 0), ""),
-                unknown | ~enough,
-            )
+            group += labels.map(f"+{name}.{{}}".format).where(enough & (labels > 0), "")
+            unknown = unknown | ~enough
         inside = (group != "").astype(float).mask(unknown & (group == ""))
         named = ("subgroup " + group.str[1:]).where(group != "", REFERENCE).mask(unknown)
-        return pd.DataFrame({"group": named, "in_subgroup": inside, **scores})
+        flag = np.select(
+            [far, unknown], [f"most values are over {FAR} SD from the mean", "too many gaps in a category"], ""
+        )
+        return pd.DataFrame({"group": named, "in_subgroup": inside, **scores, "flag": flag})
 
     def score(self, inputs: Inputs, trainer: Trainer) -> pd.DataFrame:
         """The run that made the maps stores each person's place on them; the model does not."""

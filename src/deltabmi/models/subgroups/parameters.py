@@ -9,7 +9,7 @@ import pandas as pd
 
 from deltabmi.cohort.columns import Columns
 from deltabmi.cohort.description import TableSpec
-from deltabmi.cohort.tables import read_table
+from deltabmi.cohort.tables import column_key, read_table
 from deltabmi.errors import DeltaBMIError
 from deltabmi.stats.subgroups.mixtures import Mixture
 
@@ -46,28 +46,37 @@ class Parameters:
     names: Sequence[str]  # the concordant profile is first
 
 
-def as_tables(by_sex: Mapping[str, Parameters], markers: list[str], covariates: list[str]) -> dict[str, pd.DataFrame]:
-    parts: dict[str, list[pd.DataFrame]] = {}
-    for sex, own in by_sex.items():
-        lines = pd.DataFrame(
-            own.residuals.coefficients.T, pd.Index(markers, name="biomarker"), ["intercept", *covariates]
-        )
-        names = pd.Index(own.names, name="profile")
-        cells = pd.MultiIndex.from_product([names, lines.index])
-        for name, table in {
-            "residual_models": lines.assign(residual_sd=own.residuals.spread),
-            "profile_weights": pd.DataFrame({"weight": own.mixture.weights}, names),
-            "profile_means": pd.DataFrame(own.mixture.means, names, markers),
-            "profile_covariances": pd.DataFrame(own.mixture.covariances.reshape(len(cells), -1), cells, markers),
-        }.items():
-            parts.setdefault(name, []).append(pd.concat({sex: table}, names=["sex"]).reset_index())
-    return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+@dataclass(frozen=True, eq=False)
+class ProfileSet:
+    by_sex: Mapping[str, Parameters]
+    markers: list[str]
+    covariates: list[str]
+    units: list[str] | None  # of the markers, with "" for an unknown one
+    logged: list[bool]
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        parts: dict[str, list[pd.DataFrame]] = {}
+        markers, scales = pd.Index(self.markers, name="biomarker"), np.where(self.logged, "log", "raw")
+        for sex, own in self.by_sex.items():
+            lines = pd.DataFrame(own.residuals.coefficients.T, markers, ["intercept", *self.covariates])
+            names = pd.Index(own.names, name="profile")
+            cells = pd.MultiIndex.from_product([names, markers])
+            for name, table in {
+                "residual_models": lines.assign(residual_sd=own.residuals.spread, unit=self.units, scale=scales),
+                "profile_weights": pd.DataFrame({"weight": own.mixture.weights}, names),
+                "profile_means": pd.DataFrame(own.mixture.means, names, self.markers),
+                "profile_covariances": pd.DataFrame(
+                    own.mixture.covariances.reshape(len(cells), -1), cells, self.markers
+                ),
+            }.items():
+                parts.setdefault(name, []).append(pd.concat({sex: table}, names=["sex"]).reset_index())
+        return {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
 
 
-def read_parameters(folder: Path) -> tuple[dict[str, Parameters], list[str], list[str]]:
-    """By sex; then the biomarkers and the covariates."""
+def read_parameters(folder: Path) -> ProfileSet:
     lines = _read(folder / "residual_models.csv", ["sex", "biomarker"], ["intercept", "residual_sd"])
-    markers, covariates = list(lines.index.unique(1)), list(lines.columns.drop(["intercept", "residual_sd"]))
+    markers = list(lines.index.unique(1))
+    covariates = list(lines.select_dtypes("number").columns.drop(["intercept", "residual_sd"]))
     weights = _read(folder / "profile_weights.csv", ["sex", "profile"], ["weight"])["weight"]
     means = _read(folder / "profile_means.csv", ["sex", "profile"], markers)
     covariances = _read(folder / "profile_covariances.csv", KEYS, markers)
@@ -90,19 +99,28 @@ def read_parameters(folder: Path) -> tuple[dict[str, Parameters], list[str], lis
             raise DeltaBMIError(f"{folder}/profile_weights.csv needs a profile BC, and weights that sum to 1 by sex.")
         residuals = Residuals(own[["intercept", *covariates]].to_numpy().T, own["residual_sd"].to_numpy())
         by_sex[sex] = Parameters(residuals, mixture, names)
-    return by_sex, [OUR_NAMES.get(name, name) for name in markers], covariates
+    units, logged = (
+        list(own["unit"].fillna("")) if "unit" in own else None,
+        list(own.assign(scale=own.get("scale"))["scale"] == "log"),
+    )
+    return ProfileSet(by_sex, [OUR_NAMES.get(name, name) for name in markers], covariates, units, logged)
 
 
 def _read(path: Path, keys: Sequence[str], needed: Sequence[str]) -> pd.DataFrame:
+    """Columns and biomarkers go by their keys. A column without any number is kept as text."""
     if not path.is_file():
         raise DeltaBMIError(f"{path} does not exist. model.parameters is a folder with the four tables of parameters.")
-    columns = Columns(
-        read_table(path, TableSpec(), keys, keys), TableSpec(), (*KEYS, "intercept", "residual_sd", "weight")
-    )
+    raw = read_table(path, TableSpec(), keys, keys)
+    columns = Columns(raw, TableSpec(), [*map(column_key, raw.cells)])
     columns.require(*keys, *needed)
     index = pd.DataFrame({key: columns.sexes(key, {}) if key == "sex" else columns.text(key) for key in keys})
-    table = pd.DataFrame({name: columns.numbers(name) for name in columns.cells if name not in (*keys, "data")})
-    for name, wrong in {keys[-1]: index.duplicated(), **dict(table.isna().items())}.items():
-        if wrong.any():
-            columns.fail(name, wrong, "is empty, or its row is there twice. Correct it.")
-    return table.set_axis(pd.MultiIndex.from_frame(index))
+    index = index.assign(biomarker=index["biomarker"].map(column_key)) if "biomarker" in index else index
+    if (twice := index.duplicated()).any():
+        columns.fail(keys[-1], twice, "is there twice. Keep one row.")
+    table = {}
+    for name in columns.cells.columns.drop(list(keys)):
+        numeric = name in needed or columns.text(name).str.match(r"[-−+]?\d*[.,]?\d+($|[eE])", na=False).any()
+        table[name] = columns.numbers(name) if numeric else columns.text(name)
+        if numeric and table[name].isna().any():
+            raise DeltaBMIError(f"{path}, column '{name}', row {table[name].isna().idxmax()} is empty. Give its value.")
+    return pd.DataFrame(table).set_axis(pd.MultiIndex.from_frame(index))

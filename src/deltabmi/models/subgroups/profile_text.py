@@ -30,7 +30,10 @@ def verdict(model: "Profiles") -> str:
         for test in tests:
             if test["verdict"] == kind:
                 sexes.setdefault(test["profile"], []).append(test["sex"])
-        return ", ".join(name + f" ({own[0]} only)" * (len(own) < len(model.by_sex)) for name, own in sexes.items())
+        return ", ".join(
+            name + f" ({own[0]} only)" * (len(own) < len(model.by_sex) + len(model.facts["too_few"]))
+            for name, own in sexes.items()
+        )
 
     text = (
         f"These profiles are subgroups, which replicate and stand apart from the rest: {named(SUBGROUP)}."
@@ -42,7 +45,9 @@ def verdict(model: "Profiles") -> str:
             f" These replicate, but are tails, which skewed biomarkers give without any subgroup: {named(TAIL)}. "
             "Their probabilities describe degrees of discordance, not kinds of people."
         )
-    return text
+    return text + "".join(
+        f" Too few people are {sex} for a search, so they have no scores." for sex in model.facts["too_few"]
+    )
 
 
 def methods(model: "Profiles") -> str:

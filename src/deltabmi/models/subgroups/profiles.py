@@ -17,14 +17,14 @@ from deltabmi.errors import DeltaBMIError, Unavailable, suggest
 from deltabmi.files import digest
 from deltabmi.models.base import Inputs, Job
 from deltabmi.models.subgroups import profile_text
-from deltabmi.models.subgroups.base import FEWEST_PEOPLE, SubgroupModel, leaving_out
-from deltabmi.models.subgroups.biomarkers import OUTLYING, locate, outlying, panel_of, with_smoking_as_flag
+from deltabmi.models.subgroups.base import FEWEST_PEOPLE, FEWEST_TO_JUDGE_UNITS, SubgroupModel, leaving_out
+from deltabmi.models.subgroups.biomarkers import OUTLYING, locate, outlying, panel_of, plain, with_smoking_as_flag
 from deltabmi.models.subgroups.parameters import (
     CONCORDANT,
     OUR_NAMES,
     Parameters,
+    ProfileSet,
     Residuals,
-    as_tables,
     read_parameters,
 )
 from deltabmi.models.subgroups.profile_search import SUBGROUP, TAIL, ProfileSearch
@@ -36,7 +36,7 @@ from deltabmi.options import Fraction, NonNegative, Probability
 from deltabmi.stats.subgroups.mixtures import Mixture
 
 PAPER_NAMES = {"sbp": "DHT", "dbp": "DHT", "triglycerides": "DAL", "alt": "DLT", "crp": "DIS", "glucose": "DHG"}
-FEWEST_TO_JUDGE_UNITS, WRONG_UNIT = 20, 5  # people; a ratio of means
+WRONG_UNIT = 5  # a ratio of means
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Profiles(SubgroupModel):
     certainty: Fraction
     least_residual: NonNegative
     parameters: str | None
-    parameter_units: dict[str, str] | None
+    parameter_units: dict[str, str]
 
     title = "Training: BMI-discordant profiles"
     source = "profiles"
@@ -64,6 +64,11 @@ class Profiles(SubgroupModel):
     @property
     def markers(self) -> list[str]:
         return self.facts["markers"]
+
+    @property
+    def units(self) -> dict[str, str]:
+        stated = [part.units.get(name) for part in self.panel.parts for name in part.features]
+        return {label: unit for label, unit in zip(self.panel.labels, stated, strict=True) if unit}
 
     @property
     def names(self) -> list[str]:
@@ -95,7 +100,8 @@ class Profiles(SubgroupModel):
         self.facts |= {"floors": np.where(raw.min() >= 0, raw[raw > 0].min() / 2, raw.min()).tolist(), "tests": []}
         self.facts |= {"logged": ((raw.min() >= 0) & self.log).tolist(), "stability": 0.0, "subgroups": 0}
         if self.parameters:
-            self.by_sex, self.facts["people"] = self._published[0], len(first)
+            self.by_sex = dict(self._published.by_sex)
+            self.facts |= {"people": len(first), "logged": self._published.logged}
             self.parameters = Path(self.parameters).name or "given"  # the model is shared, so it holds no path
             return
         x, covariates = self.values(inputs, first)
@@ -128,6 +134,7 @@ class Profiles(SubgroupModel):
             "tests": table.astype(object).where(table.notna(), None).to_dict("records"),
             "people": int(usable.sum()),
             "outliers": int(odd.sum()),
+            "too_few": sorted({*first["sex"]} - {*self.by_sex}),
             "subgroups": table.loc[table["verdict"] == SUBGROUP, "profile"].nunique(),
             "stability": float(np.nan_to_num(table.loc[table["verdict"].isin([SUBGROUP, TAIL]), "stability"].mean())),
         }
@@ -167,7 +174,8 @@ class Profiles(SubgroupModel):
 
     def tables(self) -> dict[str, tuple[pd.DataFrame, str]]:
         tables = {"communities": pd.DataFrame(self.facts["tests"])} if self.facts["tests"] else {}
-        tables |= as_tables(self.by_sex, self.markers, self.facts["covariates"])
+        units = [self.units.get(name, "") for name in self.markers]
+        tables |= ProfileSet(self.by_sex, self.markers, self.facts["covariates"], units, self.facts["logged"]).tables()
         return {name: (table, profile_text.CAPTIONS[name]) for name, table in tables.items()}
 
     def arrays(self) -> Arrays:
@@ -189,18 +197,20 @@ class Profiles(SubgroupModel):
         }
 
     @cached_property
-    def _published(self) -> tuple[dict[str, Parameters], list[str], list[str]]:
+    def _published(self) -> ProfileSet:
         return read_parameters(Path(str(self.parameters)).expanduser())
 
     def _choose(self, cohort: Cohort) -> Panel:
-        names, adjust = self._published[1:] if self.parameters else (list(self.biomarkers), list(self.adjust))
-        if self.blocks and not self.parameters:
+        names, adjust, units = list(self.biomarkers), list(self.adjust), {}
+        if self.parameters:
+            names, adjust, stated = self._published.markers, self._published.covariates, self._published.units
+            units = self.parameter_units if stated is None else {n: u for n, u in zip(names, stated, strict=True) if u}
+        elif self.blocks:
             names = choose_panel(cohort, self.blocks, (), (), (), 0.5)[0].keys
         markers, covariates = locate(cohort, names, "model.biomarkers"), locate(cohort, adjust, "model.adjust")
         if len({*markers} - {*covariates}) < max(len(markers), 2):
             raise DeltaBMIError("Profiles need two or more biomarkers, each once, and none of them in model.adjust.")
         cohort.values("sex", "the profiles")
-        units = self.parameter_units or {} if self.parameters else {}
         panel, labels = panel_of(cohort, [*markers, *covariates, (VISITS, "sex")], units)
         if self.parameters:  # a table of new people may have the parameters' own names
             theirs = {ours: name for name, ours in OUR_NAMES.items()}
@@ -217,7 +227,7 @@ class Profiles(SubgroupModel):
             learns &= one_of(cohort.values(name, "model.learn_from"), levels)
         cohorts = cohort.values(self.cohorts, "model.cohorts") if self.cohorts else None
         visits = inputs.visits.assign(learns=learns, replica=cohorts)
-        published = self.parameters and [t.to_csv() for t in as_tables(*self._published).values()]
+        published = self.parameters and [t.to_csv() for t in self._published.tables().values()]
         return replace(inputs, visits=visits, settings=digest([visits[["learns", "replica"]].to_csv(), published]))
 
     def _cohorts(self, people: pd.DataFrame) -> list[pd.DataFrame]:
@@ -239,7 +249,7 @@ class Profiles(SubgroupModel):
         names: dict[int, str] = {}
         for at in np.argsort(~kept.to_numpy(), kind="stable"):
             top = np.abs(means[at]).argmax()
-            marker, high = column_key(self.markers[top]), means[at, top] > 0
+            marker, high = column_key(plain(self.markers[top])), means[at, top] > 0
             name = PAPER_NAMES[marker] if high and marker in PAPER_NAMES else f"{'high' if high else 'low'}_{marker}"
             names[at] = next(n for n in (name, *(f"{name}_{i}" for i in range(2, 999))) if n not in names.values())
         return [names[at] for at in range(len(means))]

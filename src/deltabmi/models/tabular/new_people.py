@@ -48,7 +48,7 @@ def predict_table(model: TableModel, source: Path | pd.DataFrame, cache: Cache) 
         if ours == "sex":
             if ours in covariates or getattr(model, "by_sex", False):
                 visits[ours] = columns.sexes(theirs, {}, SEXES_AS_NUMBERS).to_numpy()
-        elif ours in model.worded:
+        elif column_key(ours) in map(column_key, model.worded):
             visits[ours] = columns.numbers_or_text(theirs).to_numpy()
         elif "predicted" in model.columns or ours in covariates:
             values = columns.numbers(theirs)
@@ -81,8 +81,9 @@ def _names(part: Part, feature: str) -> list[str]:
 def _find(panel: Panel, raw: RawTable, any_blocks: bool) -> dict[str, dict[str, str]]:
     """The table's column for each feature. One that two blocks share must be written BLOCK.FEATURE."""
     found: dict[str, dict[str, str]] = {}
-    labels, absent = iter(panel.labels), []
+    labels, absent = iter(panel.labels), list[str]()
     for part in panel.parts:
+        before = len(absent)
         forms = [
             spellings(names, list(raw.cells)) for names in zip(*(_names(part, f) for f in part.features), strict=True)
         ]
@@ -92,10 +93,10 @@ def _find(panel: Panel, raw: RawTable, any_blocks: bool) -> dict[str, dict[str, 
                 found.setdefault(part.block, {})[feature] = column
             else:
                 absent.append(label)
-        if any_blocks and part.block not in (*found, VISITS):
-            del absent[-len(part.features) :]
-    if absent:
-        raise lacking(absent, len(panel.labels), str(raw.path), "panel=THIS_TABLE")
+        if any_blocks and (part.block == VISITS or part.block not in found):
+            del absent[before:]
+    if absent or not found:
+        raise lacking(absent or panel.labels, len(panel.labels), str(raw.path), "panel=THIS_TABLE")
     return found
 
 
