@@ -12,6 +12,7 @@ import pandas as pd
 
 import deltabmi
 from deltabmi.commands.catalogue import print_logs
+from deltabmi.commands.seen import SEEN_FILE
 from deltabmi.runs.folder import PRETRAINED, Run
 
 CLEARLY = 0.01  # of R²; seeds differ by about this much
@@ -28,6 +29,7 @@ if __name__ == "__main__":
     deltabmi.run("export", f"run={run.path}", f"out={PRETRAINED}")
     shutil.rmtree(PRETRAINED / "analyses")
     (PRETRAINED / "report.html").unlink()
+    (PRETRAINED / SEEN_FILE).write_text("\n".join(sorted(run.scores().query("split != 'test'")["content"])) + "\n")
     accuracy, coverage = (pd.read_csv(run.path / f"analyses/accuracy/{name}.csv") for name in ("subgroups", "coverage"))
     table = accuracy[accuracy["predictor"] == "model"].merge(coverage[["group", "coverage"]])
     print(table[["group", "n", "r2", "r2_low", "r2_high", "mae", "bias", "coverage"]].round(2).to_string(index=False))

@@ -109,3 +109,17 @@ def test_later_ptbxl_versions_write_old_age_as_300(real_data, tmp_path):
 def test_ptbxl_without_the_data_says_how_to_get_it(tmp_path):
     with pytest.raises(DeltaBMIError, match=r"physionet\.org/content/ptb-xl"):
         ptbxl(tmp_path)
+
+
+def test_ids_that_differ_only_in_zeros_share_a_split_and_totals_are_nobody(tmp_path):
+    ids = [*(f"{n:04d}" for n in range(1, 21)), *map(str, range(1, 21)), "Total", "unknown"]
+    cohort = cohort_from(tmp_path, visits=pd.DataFrame({"person_id": ids, "bmi": 25}))
+    assert cohort.visits.person_id.nunique() == 40
+    assert cohort.visits.groupby(cohort.visits.person_id.astype(int)).fold.nunique().max() == 1
+    assert len(cohort.problems) == 42
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_refused(tmp_path):
+    dates = ["25/03/2020", "17/08/2020", "13/01/2021", "2020-01-06", "2020-11-02", "2021-03-04"]
+    with pytest.raises(deltabmi.DeltaBMIError, match="day and month swapped"):
+        cohort_from(tmp_path, visits=pd.DataFrame({"person_id": [*"abcdef"], "date": dates}))

@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 
 import deltabmi
+from deltabmi.ecg.record import STANDARD_LEADS
 from deltabmi.errors import EcgError
 from deltabmi.runs.folder import PRETRAINED
-from tests.helpers import QUIET, cli, metrics_of
+from tests.helpers import QUIET, cli, folder_data, heartbeat, metrics_of, write_muse
 
 
 def test_it_is_small_and_holds_no_person():
@@ -53,3 +54,24 @@ def test_a_stored_run_is_evaluated_without_recordings_that_a_stricter_gate_refus
     options = ["analysis=accuracy", f"cache.dir={tmp_path}/new", "cache.workers=1", "cache.max_unusable=0.9", *QUIET]
     assert cli("evaluate", f"run={trained}", *options) == 0
     assert 50 < metrics_of(trained)["test/n_visits"] < pd.read_parquet(trained / "scores.parquet").delta.count()
+
+
+def test_its_own_recordings_are_known_under_any_name(real_data, tmp_path):
+    cohort = deltabmi.build("data", "ptbxl", root=f"{real_data}/ptbxl").load(None)
+    visits = cohort.visits.dropna(subset="bmi").query("age >= 18").groupby("split").head(40)
+    table = visits.assign(person_id="x" + visits.person_id, ecg=cohort.ecg_paths(visits))[["person_id", "ecg", "bmi"]]
+    table.to_csv(tmp_path / "visits.csv", index=False)
+    run = deltabmi.run(
+        "evaluate", "run=pretrained", *folder_data(tmp_path), "analysis=accuracy", f"out={tmp_path}/out", *QUIET
+    )
+    assert {*run.scores().person_id} == {*table.person_id[visits.split == "test"]}
+
+
+def test_a_child_and_a_table_with_a_gap_get_no_number(tmp_path):
+    write_muse(tmp_path / "child.xml", heartbeat(), extra="<PatientAge>8</PatientAge><AgeUnits>YEARS</AgeUnits>")
+    table = pd.DataFrame(heartbeat().T, columns=[f"{lead} (mV)" for lead in STANDARD_LEADS])
+    table[1000:2500] = np.nan
+    table.to_csv(tmp_path / "gap.csv", index=False, na_rep="NaN")
+    rows = deltabmi.run("predict", f"input={tmp_path}", "ecg.fs=500", f"out={tmp_path.parent}/child.csv")
+    assert rows.predicted.isna().all()
+    assert [problem.split()[0] for problem in rows.problem] == ["under", "gaps"]

@@ -13,6 +13,7 @@ from deltabmi.analyses.sample import Sample, index_sample, spline_names
 from deltabmi.analyses.scored import Scored, amount, listing, present
 from deltabmi.cohort.columns import Columns
 from deltabmi.cohort.description import TableSpec
+from deltabmi.cohort.splits import FOLDS, hashed_folds
 from deltabmi.cohort.tables import RawTable
 from deltabmi.runs.findings import Findings, Table
 from deltabmi.stats.design import design_matrix
@@ -87,6 +88,12 @@ class Subjects:
     @cached_property
     def units(self) -> np.ndarray:
         return pd.factorize(self.visits["unit"])[0]
+
+    @cached_property
+    def folds(self) -> np.ndarray:
+        """Ten, also where the people come from the few folds that a model held out."""
+        own = self.visits["fold"]
+        return (own if own.nunique() == FOLDS else hashed_folds(self.visits["unit"], seed=-1)).to_numpy()
 
     @property
     def clusters(self) -> np.ndarray | None:

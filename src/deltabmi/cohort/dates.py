@@ -27,6 +27,14 @@ def parse_dates(cells: pd.Series, date_format: str | None) -> pd.Series:
             raise DateError(cells.notna(), f"cannot be read by this `date_format`: {error}.") from None
 
     year_last = text[dates.isna()].str.extract(YEAR_LAST).dropna()
+    typed_days = text.str.extract(r"^\d{4}-\d\d-(\d\d)")[0].dropna().astype(int)
+    written = text.str.extract(YEAR_LAST).dropna()[[0, 1]].astype(int)
+    if min(len(typed_days), len(written)) >= 3 and typed_days.max() <= 12 < written.max(axis=1).min():
+        raise DateError(
+            cells.isin(spellings[typed_days.index]),
+            "may have its day and month swapped: a spreadsheet converted just the dates with a day up to 12. Import "
+            "the original again, with this column as text.",
+        )
     if len(year_last) and not date_format:
         first, second = year_last[0].astype(int), year_last[1].astype(int)
         day_first, month_first = (first > 12).any(), (second > 12).any()

@@ -67,6 +67,13 @@ class Genotypes:
         variants["position"] = pd.to_numeric(variants["position"], errors="coerce").fillna(0).astype(np.int64)
         return cls(stems, people, variants)
 
+    def rows_of(self, person_ids: pd.Series) -> np.ndarray:
+        """Each person's row of the .fam file, or −1. An IID may have leading zeros that the cohort has dropped."""
+        rows = pd.Series(self.people.index, self.people["IID"])
+        bare = rows[~rows.index.isin(person_ids)].rename(lambda iid: iid.lstrip("0") or "0")
+        found = person_ids.map(rows).fillna(person_ids.map(bare[~bare.index.duplicated(keep=False)]))
+        return found.fillna(-1).to_numpy(int)
+
     def chunks(self, variants: np.ndarray, people: np.ndarray, cells: int = CELLS_AT_ONCE) -> list[np.ndarray]:
         return np.array_split(variants, -(-len(variants) // max(64, cells // len(people))) or 1)
 

@@ -58,6 +58,13 @@ class DiseaseMap:
         if not self.codes:
             return {key: set(self._category(*key)) for key in counts.index}
 
+        shares = counts.groupby(level=0).sum() / counts.sum()
+        for system in {"icd9", "icd10"}.intersection(shares.index[shares >= 0.01]) - {key[0] for key in self.codes}:
+            raise DeltaBMIError(
+                f"{shares[system]:.0%} of the diagnoses are {system} codes, which the phecode map lacks, so their "
+                "cases would count as controls. Give a folder with a map of each version."
+            )
+
         def coverage(vocabulary: tuple[str, str]) -> int:
             return sum(
                 n for (system, code), n in counts.items() if system == vocabulary[0] and code in self.codes[vocabulary]
@@ -70,6 +77,14 @@ class DiseaseMap:
             direct = next((own[stem] for stem in stems for own in maps if stem in own), set())
             found[system, code] = direct.union(*map(self._above, direct))
         return found
+
+    @property
+    def rules(self) -> str:
+        """What the map held, for the methods."""
+        held = {key for facts in self.facts.values() for key in facts}
+        related = "no controls" if self.barred or "range" in held else "still controls, as the map lists no exclusions"
+        sexes = "sex-specific phecodes were tested in that sex" if "sex" in held else "the map restricts none to a sex"
+        return f"people with a related phecode were {related}, and {sexes}"
 
     def barring(self, disease: str, among: list[str]) -> set[str]:
         if self.barred:

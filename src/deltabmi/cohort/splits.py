@@ -21,4 +21,11 @@ def hashed_folds(units: pd.Series, seed: int) -> pd.Series:
 def units_of(person_ids: pd.Series, people: pd.DataFrame) -> pd.Series:
     """The independent unit that each person belongs to: their group of relatives, or themselves."""
     groups = person_ids.map(people["group_id"]) if "group_id" in people else pd.Series(None, person_ids.index, object)
-    return ("group " + groups.dropna().astype(str)).reindex(person_ids.index).fillna("person " + person_ids)
+    alone = with_namesakes(person_ids).fillna(person_ids)
+    return ("group " + groups.dropna().astype(str)).reindex(person_ids.index).fillna("person " + alone)
+
+
+def with_namesakes(person_ids: pd.Series) -> pd.Series:
+    """The ID without leading zeros, where that is all that parts it from another's. They may be one person."""
+    bare = person_ids.str.lstrip("0")
+    return bare.where(person_ids.groupby(bare).transform("nunique") > 1)

@@ -167,10 +167,10 @@ def _require_key(path: Path, headers: list[list[str]], keys: Collection[str]) ->
             return position
     seen = max(headers, key=len, default=[])
     found = f"Its columns seem to be: {', '.join(map(str, seen[:12]))}" if any(seen) else "It is empty"
-    raise DeltaBMIError(
-        f"{path} has no column {' or '.join(map(repr, keys))}. {found}. "
-        "Name yours in cohort.yaml, as in `columns: {person_id: MY_ID}`."
+    remedy = (
+        "Name yours in cohort.yaml, as in `columns: {person_id: MY_ID}`." if "person_id" in keys else "Rename yours."
     )
+    raise DeltaBMIError(f"{path} has no column {' or '.join(map(repr, keys))}. {found}. {remedy}")
 
 
 def _decimal_mark(lines: list[str], separator: str, skip: set[int]) -> str | None:

@@ -103,7 +103,7 @@ def matched(genotypes: Genotypes, wanted: pd.DataFrame, same_strand: bool) -> pd
 
 def allele_counts(genotypes: Genotypes, wanted: pd.DataFrame, same_strand: bool, person_ids: pd.Series) -> np.ndarray:
     """People × wanted variants: copies of the effect allele, or NaN."""
-    found, people = matched(genotypes, wanted, same_strand), pd.Index(genotypes.people["IID"]).get_indexer(person_ids)
+    found, people = matched(genotypes, wanted, same_strand), genotypes.rows_of(person_ids)
     counts = np.full((len(people), len(wanted)), np.nan, np.float32)
     if len(found) and (people >= 0).any():
         rows, place = np.unique(found["row"], return_inverse=True)

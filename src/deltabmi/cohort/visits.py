@@ -1,12 +1,14 @@
 """Builds the visits table: plausible values, stable identifiers, order in time, and the split."""
 
+import re
+
 import pandas as pd
 
 from deltabmi.cohort.columns import CENTIMETRES, KILOGRAMS, YEARS, Columns
 from deltabmi.cohort.description import VisitsSpec
 from deltabmi.cohort.names import WAIST_TO_HEIGHT
 from deltabmi.cohort.problems import Problems
-from deltabmi.cohort.splits import SPLIT_OF_FOLD, SPLITS, hashed_folds, units_of
+from deltabmi.cohort.splits import SPLIT_OF_FOLD, SPLITS, hashed_folds, units_of, with_namesakes
 from deltabmi.cohort.tables import column_key
 from deltabmi.ecg.facts import LIFETIME, PLAUSIBLE, PLAUSIBLE_BODY
 from deltabmi.errors import DeltaBMIError
@@ -14,6 +16,7 @@ from deltabmi.errors import DeltaBMIError
 TEXT_COLUMNS = ("visit_id", "person_id", "group_id", "date", "ecg")
 TIME_ORDER = ("date", "outcome_clock", "visit_number", "age")
 STANDARD_COLUMNS = (*TEXT_COLUMNS, *TIME_ORDER[1:], "sex", "bmi", "height", "weight", "ethnicity", "split", "fold")
+NOBODY = re.compile(r"(grand )?totals?|unk(nown)?|anon(ym(ous|i[sz]ed))?|no[ _]?(pid|id)|de-?identified|redacted", re.I)
 SPLIT_WORDS = {"training": "train", "validation": "val", "valid": "val", "holdout": "test"}
 
 
@@ -23,8 +26,15 @@ def read_visits(columns: Columns, spec: VisitsSpec, problems: Problems, table: s
     visits = pd.DataFrame({name: _typed(columns, name, spec) for name in columns.cells})
     problems.add(table, pd.DataFrame(index=columns.unselected), columns.why_unselected)
     visits = problems.drop(table, visits, visits["person_id"].isna(), "left out: no person_id")
+    nobody = visits["person_id"].str.fullmatch(NOBODY)
+    visits = problems.drop(table, visits, nobody.astype(bool), "left out: person_id is a placeholder, or a total")
     if visits.empty:
         raise DeltaBMIError(f"{columns.path} has no row with a person_id. Check the file, and `where` in cohort.yaml.")
+
+    alike = with_namesakes(visits["person_id"]).notna()
+    problems.add(
+        table, visits[alike], "kept in one split: IDs differ only in leading zeros (see `ignore_leading_zeros`)"
+    )
 
     def empty_outside(name: str, low: float, high: float, source: str = "") -> None:
         wrong = visits[name].notna() & ~visits[name].between(low, high)

@@ -18,7 +18,7 @@ from deltabmi.errors import DeltaBMIError
 from deltabmi.files import require_own_csv
 from deltabmi.models.base import Model
 from deltabmi.models.regressor import Regressor
-from deltabmi.runs.folder import Run
+from deltabmi.runs.folder import PRETRAINED, Run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     Source: TypeAlias = str | PathLike[str] | Iterable[str | PathLike[str]] | pd.DataFrame | Cohort
 
 log = logging.getLogger(__name__)
+
+ADULT = 18
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,12 @@ class TrainedModel:
         """Where a file states the target, or the height and weight for a BMI, it gets a `delta` too."""
         compute = partial(self.model.predict, trainer=building.trainer_of(self.config))
         rows = rows_for(files, self.model.columns, compute, self.config, aside="torch" not in sys.modules)
+        if self.run.path == PRETRAINED:
+            young = rows["facts"].map(lambda facts: facts.plausible("age")).astype(float).lt(ADULT) & rows[
+                "problem"
+            ].eq("")
+            rows.loc[young, self.model.columns] = float("nan")
+            rows.loc[young, "problem"] = f"under {ADULT} years old: the packaged model knows only adults"
         measured = rows.pop("facts").map(lambda facts: facts.plausible(self.model.target)).astype(float)
         if not (isinstance(self.model, Regressor) and measured[rows["problem"] == ""].notna().any()):
             return rows

@@ -8,19 +8,30 @@ import pandas as pd
 from deltabmi.cohort.cohort import Cohort
 from deltabmi.cohort.splits import SPLITS
 from deltabmi.models.base import Model
-from deltabmi.runs.folder import Run
+from deltabmi.runs.folder import PRETRAINED, Run
 
 log = logging.getLogger(__name__)
+
+SEEN_FILE = "recordings.txt"
 
 
 def people_of(run: Run, model: Model, cohort: Cohort, visits: pd.DataFrame) -> list[pd.DataFrame]:
     """A table for the run and for each that it was fine-tuned from.
 
-    An export has none, unless it was trained on this same public cohort, whose splits are fixed.
+    An export has none, unless it was trained on this same public cohort, whose splits are fixed. The packaged model
+    lists the fingerprints of its public recordings.
     """
     scores = run.scores()
     if scores is None and not (cohort.official_splits and cohort.name == run.info.cohort):
-        return []
+        if run.path != PRETRAINED:
+            log.warning("An export lists no people, so nobody whom it learned from can be recognised and left out.")
+            return []
+        contents = (PRETRAINED / SEEN_FILE).read_text(encoding="utf-8").split()
+        return [
+            pd.DataFrame(
+                {"person_id": "", "content": contents, "measured": float("nan"), "split": "train", "target": ""}
+            )
+        ]
     own = (visits if scores is None else scores)[["person_id", "content", "measured", "split"]]
     own = own.assign(target=model.target)
     return [own.assign(split="train") if model.cross_fitted else own, *run.ancestors()]

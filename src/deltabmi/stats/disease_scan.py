@@ -10,6 +10,8 @@ from deltabmi.stats.efron import Derivatives, RiskSets
 from deltabmi.stats.likelihood import Likelihood, chi_square_p, maximise
 from deltabmi.stats.logistic import Logistic
 
+MOST_VARIANCE = 4  # per SD of a term; beyond it, a rare level has no cases and its coefficient has run off
+
 
 @dataclass(frozen=True)
 class Association:
@@ -72,6 +74,8 @@ class DiseaseScan:
             start = self.x[cases].mean(axis=0).clip(-1, 1)
 
         plain = maximise(likelihood, start) if len(cases) >= self.firth_below else None
+        if plain and np.diag(plain.variance)[self.terms].max() > MOST_VARIANCE:
+            plain = None
         if fit := plain:
             statistic = fit.wald(self.terms)
         else:
@@ -85,5 +89,7 @@ class DiseaseScan:
             statistic = 2 * (fit.loglik - null.loglik)
         inflation = fit.design_effect(self.terms, self.clusters)
         se = np.sqrt(np.diag(fit.variance)[self.terms] * inflation)
+        if not plain and len(se) == 1 and statistic > 1:  # so that the interval claims no more than the test does
+            se = np.maximum(se, np.abs(fit.beta[:1]) * np.sqrt(inflation / statistic))
         p = chi_square_p(statistic / inflation.mean(), self.terms.stop)
         return Association(n, len(cases), fit.beta[self.terms] / self.scale, se / self.scale, p, firth=not plain)

@@ -39,18 +39,19 @@ class Fit:
 def maximise(likelihood: Likelihood, start: np.ndarray, firth: bool = False, fixed: int = 0) -> Fit | None:
     """None if there is no finite maximum. The first `fixed` coefficients keep their starting values."""
     beta, free, before = start.copy(), slice(fixed, None), np.zeros(len(start) - fixed)
-    damping, climb = 1.0, 0.0
+    damping, climb, height = 1.0, 0.0, -np.inf
     with np.errstate(all="ignore"):
         for _ in range(MAX_STEPS * (1 + 4 * firth)):
             at = likelihood(beta.copy())
-            slope = at.score()
-            if not firth and before.any() and not slope[free] @ before > -climb:  # the last step overshot the top
+            slope, information = at.score(), at.information()
+            penalty = np.linalg.slogdet(information)[1] / 2 if firth else 0.0
+            rose = at.loglik + penalty > height - 0.01 if firth else slope[free] @ before > -climb
+            if before.any() and not rose:  # the last step overshot the top
                 before, climb = before / 2, climb / 2
                 beta[free] -= before
                 continue
-            information = at.information()
+            height = at.loglik + penalty if firth else height
             try:
-                penalty = np.log(np.diag(np.linalg.cholesky(information))).sum() if firth else 0.0
                 variance = np.linalg.inv(information)
             except np.linalg.LinAlgError:
                 return None

@@ -80,7 +80,7 @@ class RiskModels:
 
     def risks(self, terms: np.ndarray, horizon: float) -> np.ndarray | None:
         """Each person's risk by the horizon, from a model of the other folds."""
-        folds, risks = self.subjects.visits["fold"].to_numpy()[self.rows], np.empty(len(self.time))
+        folds, risks = self.subjects.folds[self.rows], np.empty(len(self.time))
         for fold in np.unique(folds):
             held = folds == fold
             if not (fit := self.fit(terms, RiskSets(self.time, self.event & ~held, 1.0 - held))):

@@ -12,7 +12,7 @@ from deltabmi.analyses.disease.risk_models import RiskModels
 from deltabmi.analyses.sample import typed
 from deltabmi.analyses.scored import Scored, listing, present, with_interval
 from deltabmi.cohort.outcomes import FollowUp, follow_up, follow_ups
-from deltabmi.errors import Unavailable
+from deltabmi.errors import DeltaBMIError, Unavailable
 from deltabmi.options import Count, Draws, NonNegative, Positive, Seed
 from deltabmi.plots.survival import forest
 from deltabmi.runs.findings import Findings, Plot, Table, joined
@@ -122,10 +122,9 @@ class Robustness(Adjusted):
             )
         for name, conditions in self.exclude.items():
             shown = conditions if isinstance(conditions, str) else ", ".join(conditions)
-            yield (
-                f"Without {name} {shown}",
-                RiskModels(subjects, outcome, ~meets(scored, name, conditions)[visits.index]),
-            )
+            if not (met := meets(scored, name, conditions)[visits.index]).any():
+                raise DeltaBMIError(f"Nobody in the analysis has {name} {shown}. Correct analysis.robustness.exclude.")
+            yield f"Without {name} {shown}", RiskModels(subjects, outcome, ~met)
         for name, columns in further.items():
             known = columns.notna().all(axis=1)
             wider = replace(subjects.sample, covariates=subjects.sample.covariates.join(columns))

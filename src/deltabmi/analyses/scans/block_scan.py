@@ -1,6 +1,6 @@
 """analysis=block_scan: the exposure against each feature of a block, and then against the stable ones together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from deltabmi.cohort.derived import block_of
 from deltabmi.cohort.names import ECG_BLOCK
 from deltabmi.cohort.tables import column_key
 from deltabmi.errors import Unavailable
+from deltabmi.models.tabular.preparation import MIN_BATCH
 from deltabmi.options import Count, Draws, Fraction, NonNegative, Probability, Seed
 from deltabmi.plots.estimates import dots
 from deltabmi.plots.scans import volcano
@@ -23,6 +24,7 @@ from deltabmi.stats.linear_scan import linear_scan
 from deltabmi.stats.multiplicity import ALPHA, benjamini_hochberg
 
 MIN_PEOPLE, MAX_LEVELS, MAX_SHOWN, CAP_SD = 30, 12, 30, 5
+BATCH = "block batch"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class BlockScan(Adjusted):
         return joined(f"{subjects.exposure.label} and {listing(list(names))}", parts, 42, "block_scan/")
 
     def _scan(self, subjects: Subjects, name: str, block: Block) -> Findings:
+        if block.batch is not None:  # batches can differ in the exposure and the covariates too
+            batch = subjects.visits["visit_id"].map(block.batch)
+            batch = batch.where(batch.map(batch.value_counts()) >= MIN_BATCH, "")
+            covariates = subjects.sample.covariates.assign(**{BATCH: batch})
+            subjects = replace(subjects, sample=replace(subjects.sample, covariates=covariates))
         features, notes, gaps = self._prepared(subjects, name, block)
         measured = features.notna().any(axis=1).to_numpy()
         if measured.sum() < MIN_PEOPLE:
@@ -115,6 +122,8 @@ class BlockScan(Adjusted):
             gaps = gaps[gaps.abs() <= (np.inf if self.max_gap_days is None else self.max_gap_days)]
             near = near.loc[gaps.index]
         raw = near.reindex(ids)
+        exposure = subjects.sample.exposure.to_numpy()
+        raw = raw.drop(columns=[f for f, own in raw.items() if (own.to_numpy() == exposure).sum() == own.count() > 0])
         for feature, values in raw.select_dtypes(exclude="number").items():
             if len(stray_text(values)):
                 numeric_column(raw, feature, f"the block {name}")
@@ -126,7 +135,7 @@ class BlockScan(Adjusted):
         logged = (block.spec.scale != "log") & (raw.min() > 0) & (logs.skew().abs() < raw.skew().abs())
         values = pd.DataFrame(np.where(logged, logs, raw), raw.index, raw.columns)
         if block.batch is not None:
-            values -= values.groupby(block.batch.reindex(ids).fillna("").to_numpy()).transform("mean")
+            values -= values.groupby(subjects.sample.covariates[BATCH].to_numpy()).transform("mean")
         z = (values - values.mean()) / values.std()
         z = z.where(z.abs() <= CAP_SD, CAP_SD * np.sign(z)).mask(z.isna())
         # A few people who differ from all others would decide a robust error alone.
@@ -143,13 +152,13 @@ class BlockScan(Adjusted):
         return (
             "Each feature was logged if that lessened its skew, freed of any batch means, z-scored and capped at "
             f"±{CAP_SD}. In the people who had it, it was regressed on {subjects.exposure.label} and "
-            f"{subjects.adjusted_for}, with {errors} (or classical ones, if larger) and Bonferroni's correction "
-            "within each block. Hits missing in at "
-            f"most {self.max_missing:.0%} of people, with gaps at the mean, entered a LASSO of {subjects.trait_label} "
-            "with the covariates partialled out, at the cross-validated one-standard-error penalty. Those kept in "
-            f"{self.stable:.0%} of {self.subsamples:,} subsamples of {self.share:.0%} entered one least-squares model, "
-            "whose intervals ignore that choice. Its R² is the share of the variance that the covariates leave. The "
-            "cross-fitted R² repeats screening, selection (on a tenth of the subsamples) and fit in five folds."
+            f"{subjects.adjusted_for} and any batch, with {errors} (or classical ones, if larger) and Bonferroni's "
+            f"correction within each block. Hits missing in at most {self.max_missing:.0%} of people, with gaps at "
+            f"the mean, entered a LASSO of {subjects.trait_label} with the covariates partialled out, at the "
+            f"cross-validated one-standard-error penalty. Those kept in {self.stable:.0%} of {self.subsamples:,} "
+            f"subsamples of {self.share:.0%} entered one least-squares model, whose intervals ignore that choice. Its "
+            "R² is the share of the variance that the covariates leave. The cross-fitted R² repeats screening, "
+            "selection (on a tenth of the subsamples) and fit in five folds."
         )
 
 

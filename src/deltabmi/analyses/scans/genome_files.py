@@ -20,7 +20,7 @@ RESULT_COLUMNS = {
     "effect_allele": ("effect_allele", "a1", "allele1"),
     "other_allele": ("other_allele", "a2", "allele0", "omitted", "ax"),
     "beta": ("beta", "b"),
-    "se": ("standard_error", "se"),
+    "se": ("standard_error", "se", "log_or_se"),
     "frequency": ("effect_allele_frequency", "af1", "freq", "a1_freq", "a1freq"),
     "n": ("n", "obs_ct", "nmiss"),
     "p": ("p_value", "p"),
@@ -84,6 +84,7 @@ def _results(path: str) -> pd.DataFrame:
     except ValueError as error:
         raise DeltaBMIError(f"{path} cannot be read: {str(error).strip()}.") from None
     raw = raw[raw["test"] == "ADD"] if "test" in raw else raw
+    raw = raw.assign(beta=np.log(raw["or"])) if "or" in raw and "beta" not in raw else raw
     names = {ours: name for ours, theirs in RESULT_COLUMNS.items() for name in theirs[::-1] if name in raw}
     table = pd.DataFrame({ours: raw[name] for ours, name in names.items()})
     if "log10_p" in table:

@@ -9,14 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import eigh
 from scipy.special import stdtr
+from scipy.stats import skew
 
 from deltabmi.analyses.scans.genome_quality import Quality, placed_on_autosomes
 from deltabmi.cohort.genotypes import Genotypes
 from deltabmi.cores import on_all_cores
 from deltabmi.stats.cox import Z95
 from deltabmi.stats.design import orthonormal
-from deltabmi.stats.genetics.calls import dosages, frequencies, tally
-from deltabmi.stats.genetics.mixed import VariantTests, greml
+from deltabmi.stats.genetics.calls import dosages, frequencies, skews, tally
+from deltabmi.stats.genetics.mixed import VariantTests, allowing_for_skew, greml
 from deltabmi.stats.genetics.structure import Relatives, find_relatives, principal_components, relationship_matrix
 
 UNPLACED = "not placed on chromosomes 1 to 22"
@@ -77,7 +78,10 @@ class GenomeScan:
         reasons = self.quality.reasons(counts, n)
         reasons[(reasons == "") & np.isnan(beta)] = "the covariates determine it"
         columns = {"beta": beta, "se": se, "frequency": frequencies(counts, n), "n": n - counts[:, 2].astype(int)}
-        columns |= {"p": (2 * stdtr(tests.degrees, -np.abs(beta / se))).clip(min=1e-300), "reason": reasons}
+        t = np.abs(beta / se)
+        if len(np.unique(self.trait)) == 2:
+            t = np.fmin(t, allowing_for_skew(t, np.sign(beta) * skew(self.trait) * skews(counts, n) / np.sqrt(n)))
+        columns |= {"p": (2 * stdtr(tests.degrees, -t)).clip(min=1e-300), "reason": reasons}
         table = self.genotypes.variants.join(pd.DataFrame(columns, self._placed))
         return table.assign(reason=table["reason"].fillna(UNPLACED), source=table.index)
 

@@ -66,14 +66,16 @@ class Gwas(Adjusted):
         gene_table = read_genes(genes) if genes else None
         if self.results:
             return self._of_results(self.subjects(scored), self.results, gene_table)
-        if self.prepare:
-            return self._prepared(self.subjects(scored), Genotypes.open(stems) if stems else None)
+        if not stems:
+            return self._prepared(self.subjects(scored), None)
 
         genotypes = Genotypes.open(stems)
         subjects, people = self._genotyped(scored, genotypes)
         model = self.model if self.model != "auto" else "exact" if len(people) <= self.exact_up_to else "sparse"
         options = self.quality, model, self.components, self.relationship == "standardised", self.seed
         scan = GenomeScan(genotypes, people, self._trait(subjects), subjects.design, *options)
+        if self.prepare:
+            return self._prepared(subjects, scan)
         variants = scan.variants()
         if not (tested := variants["reason"] == "").any():
             raise Unavailable(f"No variant passes the checks; most are {variants['reason'].mode()[0]}.")
@@ -92,29 +94,30 @@ class Gwas(Adjusted):
                 f"{with_interval(row, 'h2')} in {shown_count(row['n'])} people ({row['people'].lower()})"
                 for row in estimates.to_dict("records")
             ]
-            answer.append(f"SNP heritability is {listing(told)}.")
+            answer.append(
+                f"SNP heritability{' on the observed scale' * (not subjects.exposure.sd)} is {listing(told)}."
+            )
             metrics |= {f"gwas/{name}": estimates[name].iloc[0] for name in ("h2", "h2_low", "h2_high")}
         files = self._files(subjects, genotypes, scan.ancestry)
         rest = Findings("", answer, "", metrics, tables | {"flow": subjects.flow()}, {}, subjects.private, files=files)
         return joined(found.title, [Findings("", [], self._methods(subjects, scan)), found, rest], found.rank)
 
     def _genotyped(self, scored: Scored, genotypes: Genotypes) -> tuple[Subjects, np.ndarray]:
-        ids, everyone = pd.Index(genotypes.people["IID"]), scored.table["person_id"]
-        if not everyone.isin(ids).any():
+        rows = pd.Series(genotypes.rows_of(scored.table["person_id"]), scored.table.index)
+        if (rows < 0).all():
             raise DeltaBMIError(
-                f"No IID of {genotypes.stems[0]}.fam, such as '{ids[0]}', is a person_id. Use the same IDs."
+                f"No IID of {genotypes.stems[0]}.fam, such as '{genotypes.people['IID'][0]}', is a person_id. Use the "
+                "same IDs."
             )
-        unwanted = {"no genotypes": ~everyone.isin(ids)}
-        people = ids.get_indexer(self.subjects(scored, unwanted).visits["person_id"])
-        unwanted |= {
-            why: everyone.isin(ids[people[own]]) for why, own in self.quality.unfit_people(genotypes, people).items()
-        }
+        unwanted = {"no genotypes": rows < 0}
+        people = rows[self.subjects(scored, unwanted).visits.index].to_numpy()
+        unwanted |= {why: rows.isin(people[own]) for why, own in self.quality.unfit_people(genotypes, people).items()}
         subjects = self.subjects(scored, unwanted)
         if len(subjects.visits) < MIN_PEOPLE:
             raise Unavailable(
                 f"A genome scan needs {MIN_PEOPLE} people with genotypes, the exposure and the covariates."
             )
-        return subjects, ids.get_indexer(subjects.visits["person_id"])
+        return subjects, rows[subjects.visits.index].to_numpy()
 
     def _trait(self, subjects: Subjects) -> np.ndarray:
         if not subjects.exposure.sd:
@@ -126,21 +129,22 @@ class Gwas(Adjusted):
         self, subjects: Subjects, genotypes: Genotypes | None, ancestry: np.ndarray | None = None
     ) -> dict[str, Callable]:
         iid = subjects.visits["person_id"]
-        fid = iid.map(genotypes.people.set_index("IID")["FID"]).fillna(iid) if genotypes else iid
+        ids = genotypes.people.iloc[genotypes.rows_of(iid)] if genotypes else pd.DataFrame({"FID": iid, "IID": iid})
         design = orthonormal(subjects.design if ancestry is None else np.hstack([subjects.design, ancestry]))
-        return phenotype_files(pd.DataFrame({"FID": fid, "IID": iid}), self._trait(subjects), design)
+        return phenotype_files(ids, self._trait(subjects), design)
 
-    def _prepared(self, subjects: Subjects, genotypes: Genotypes | None) -> Findings:
+    def _prepared(self, subjects: Subjects, scan: GenomeScan | None) -> Findings:
+        ancestry = f" and {self.components} principal components" if scan else ", and no ancestry: add its components"
         return Findings(
             f"Files for a genome scan of {subjects.trait_label}",
             [
                 f"The trait and covariates of {shown_count(len(subjects.visits))} people are in "
                 "analyses/gwas/private, for GCTA, PLINK 2 and REGENIE."
             ],
-            f"The trait is {self._trait_words(subjects)}. The covariates span {subjects.adjusted_for}.",
+            f"The trait is {self._trait_words(subjects)}. The covariates span {subjects.adjusted_for}{ancestry}.",
             tables={"flow": subjects.flow()},
             private=subjects.private,
-            files=self._files(subjects, genotypes),
+            files=self._files(subjects, scan.genotypes, scan.ancestry) if scan else self._files(subjects, None),
             rank=44,
         )
 
@@ -187,4 +191,6 @@ class Gwas(Adjusted):
             f"{sparse}, adjusted for {subjects.adjusted_for}, and for {self.components} principal components of "
             f"LD-pruned variants. Relationships for GREML and the exact model came from all {self.relationship} "
             "variants, the tested one included."
+            + " P-values allow for the skew of the trait and of each variant."
+            * (not subjects.exposure.sd)
         )

@@ -87,6 +87,10 @@ class Phewas(Adjusted):
             + " A diagnosis counts whenever it was made, so the disease may have come first."
             * (self.model == "logistic"),
         ]
+        if failed := tests["p"].isna().sum():
+            answer.append(f"{failed:,} more diseases could not be fitted; the table says why.")
+        if (lost := history.unmapped["n"].sum() / history.counts["n"].sum()) >= 0.01:
+            answer.append(f"{lost:.0%} of the records belong to no disease, and were left out.")
         if (run := scored.run_of(str(subjects.sample.exposure.name))) and run.model.reads_tables:
             answer.append(
                 "The model reads laboratory values, which a disease may be defined by or its treatment change."
@@ -95,7 +99,7 @@ class Phewas(Adjusted):
         return Findings(
             title=f"Disease scan of {subjects.exposure.label}",
             answer=answer,
-            methods=self._methods(subjects, threshold, rare),
+            methods=self._methods(subjects, diseases, threshold, rare),
             metrics={"phewas/tests": tests["p"].count(), "phewas/hits": count, "phewas/n": history.followed.sum()},
             tables={
                 "hits": Table(hits, f"{caption} Diseases with p under {threshold:.2g}."),
@@ -147,10 +151,9 @@ class Phewas(Adjusted):
         found = {name: one for name, one in zip(names, on_all_cores(test, names, None, "Diseases"), strict=True) if one}
         return found, len(names) - len(found)
 
-    def _methods(self, subjects: Subjects, threshold: float, rare: int) -> str:
+    def _methods(self, subjects: Subjects, diseases: DiseaseMap, threshold: float, rare: int) -> str:
         grouping = (
-            "mapped to phecodes and their parents; people with a related phecode were no controls, and sex-specific "
-            "phecodes were tested in that sex"
+            f"mapped to phecodes and their parents; {diseases.rules}"
             if self.phecodes
             else "grouped by their first three characters, each ICD version by itself"
         )
@@ -165,8 +168,8 @@ class Phewas(Adjusted):
             f"Diagnoses were {grouping}. A case needed {self.min_codes} or more records, on different days if dated. "
             f"Each disease with at least {self._least} cases ({rare:,} had fewer) was tested by {model}, on "
             f"{subjects.exposure.label} and {subjects.adjusted_for}. Under {self.firth_below} cases, or where a "
-            "variable separated them, Firth's penalised likelihood and its ratio test were used; intervals are Wald's."
-            f"{families} Bonferroni's threshold was {threshold:.2g}."
+            "variable separated them, Firth's penalised likelihood and its ratio test were used; intervals are "
+            f"Wald's, widened to agree with that test.{families} Bonferroni's threshold was {threshold:.2g}."
         )
 
 

@@ -31,7 +31,7 @@ class Selection:
         self.complete = np.isnan(self.features).mean(axis=0) <= max_missing
         self.terms, self.y, self.units = subjects.terms[rows], subjects.trait[rows], subjects.units[rows]
         self.design = np.column_stack([np.ones(rows.sum()), orthonormal(subjects.design[rows])])
-        self.related, self.folds = subjects.clusters is not None, subjects.visits["fold"].to_numpy()[rows] % FOLDS
+        self.related, self.folds = subjects.clusters is not None, subjects.folds[rows] % FOLDS
 
     def results(self, resamples: int) -> tuple[pd.DataFrame, pd.DataFrame, dict[str, float]]:
         """How often each hit was selected; the stable ones' joint effects; and their R²."""

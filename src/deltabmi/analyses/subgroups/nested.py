@@ -94,7 +94,7 @@ class Nested:
     def lasso(self) -> Iterator[Row]:
         models, count = self.models, self.ratios.shape[1]
         design = np.hstack([models.terms, self._design])
-        beta = cox_lasso(models.time, models.event, design, self.part.visits["fold"].to_numpy()[models.rows])
+        beta = cox_lasso(models.time, models.event, design, self.part.subjects.folds[models.rows])
         plain = self.fits[1].beta[:count] * models.terms.std(axis=0)
         for name, shrunk, own in zip(self.part.p.columns[1:], beta, plain, strict=False):
             yield {"profile": name, "hr_per_sd": np.exp(own), "lasso_hr_per_sd": np.exp(shrunk), "kept": bool(shrunk)}

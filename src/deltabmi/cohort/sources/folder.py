@@ -96,7 +96,7 @@ class _Reader:
                 "vitals, to join it by ID and date; or name each visit's file, as in `files: ecgs/{person_id}.xml`."
             )
         visits = read_visits(columns, described.visits, self.problems)
-        spec = described.vitals or (VitalsSpec() if from_exports(columns) else None)
+        spec = described.vitals or (VitalsSpec() if from_exports(columns) or "bmi" not in visits else None)
         if not spec or not (vitals := self._open("vitals", spec, STANDARD_COLUMNS, text)):
             if described.vitals:
                 raise DeltaBMIError(

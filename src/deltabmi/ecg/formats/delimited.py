@@ -14,6 +14,7 @@ from deltabmi.errors import EcgError
 HEAD_BYTES = 8192
 NUMBERS = re.compile(r"(?=.*\d)(?:[-+\d.,;|\"\s]|(?<=\d)e|nan|na)+", re.I)
 WITH_UNIT = re.compile(r"(.+?)(?:[\s_]*[(\[](.*)[)\]]|[\s_]+(\w?v|m?s|sec|seconds))?", re.I)
+MOST_EMPTY_ROWS = 5
 SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3}
 
 
@@ -58,7 +59,7 @@ def read(request: Request) -> Ecg:
         encoding_errors="replace",
         dtype=float,
     ).to_numpy()
-    table = table[~np.isnan(table).all(axis=1)]
+    table = _without_empty_rows(table)
     if not layout.columns:
         if table.shape[1] == len(request.declared.names or ()) + 1 and np.isnan(table[:, -1]).all():
             table = table[:, :-1]  # each line ends in a separator
@@ -70,6 +71,12 @@ def read(request: Request) -> Ecg:
         raise EcgError("rows with more cells than the header")
     names, unit = [name for name, _ in leads.values()], next(iter(units), None)
     return from_array(table[:, list(leads)], request.declared, fs=_rate(table, layout), unit=unit, leads=names)
+
+
+def _without_empty_rows(table: np.ndarray) -> np.ndarray:
+    """A spreadsheet leaves a few, but a longer stretch within the samples is a gap in the recording."""
+    filled = np.flatnonzero(~np.isnan(table).all(axis=1))
+    return table[filled[0] : filled[-1] + 1] if (np.diff(filled) > MOST_EMPTY_ROWS + 1).any() else table[filled]
 
 
 def _rate(table: np.ndarray, layout: Layout) -> float | None:

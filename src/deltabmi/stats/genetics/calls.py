@@ -33,6 +33,12 @@ def frequencies(counts: np.ndarray, people: int) -> np.ndarray:
     return (counts[:, 0] + 2 * counts[:, 1]) / (2 * np.maximum(people - counts[:, 2], 1))
 
 
+def skews(counts: np.ndarray, people: int) -> np.ndarray:
+    shares = np.array([people - counts.sum(axis=1), counts[:, 0], counts[:, 1]]) / people
+    centred = np.arange(3)[:, None] - 2 * frequencies(counts, people)
+    return (shares * centred**3).sum(axis=0) / (shares * centred**2).sum(axis=0).clip(min=1e-12) ** 1.5
+
+
 def hardy_weinberg_p(counts: np.ndarray, people: int) -> np.ndarray:
     """By χ² with Yates's correction, without which rare variants would fail for a single homozygote."""
     called, p = people - counts[:, 2], frequencies(counts, people)

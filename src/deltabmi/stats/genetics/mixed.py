@@ -93,3 +93,12 @@ class VariantTests:
         shares = np.column_stack([shift * (shift - 1) / 2, 1 - shift**2, shift * (shift + 1) / 2])
         effect, se = ((np.take_along_axis(values, near, axis=1) * shares).sum(axis=1) for values in (effect, se))
         return effect, se
+
+
+def allowing_for_skew(statistic: np.ndarray, skewness: np.ndarray) -> np.ndarray:
+    """The normal deviate that is as rare as the statistic under a gamma of that skewness (Wilson and Hilferty).
+
+    A few cases who share a rare allele are far likelier than a normal tail allows.
+    """
+    skewness = skewness.clip(min=1e-6)
+    return np.maximum(6 / skewness * (np.cbrt(1 + skewness * statistic / 2) - 1) + skewness / 6, 0)
