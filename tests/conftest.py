@@ -7,6 +7,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 import deltabmi
+from deltabmi.plots import style
 from tests.helpers import QUIET, folder_data, study_options
 
 settings.register_profile("quick", derandomize=True, max_examples=25, deadline=None, database=None)
@@ -14,8 +15,13 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    os.environ["DELTABMI_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def home(tmp_path_factory, worker_id):
+    """A folder that all workers share, with their cache."""
+    home = tmp_path_factory.getbasetemp()
+    home = home if worker_id == "master" else home.parent
+    os.environ["DELTABMI_CACHE"] = str(home / "cache")
+    style.DPI = 50  # nobody looks at these figures
+    return home
 
 
 @pytest.fixture(scope="session")
@@ -26,10 +32,8 @@ def real_data():
 
 
 @pytest.fixture(scope="session")
-def once(tmp_path_factory, worker_id):
+def once(home):
     """Runs a command into a named folder, once for all workers. Tests must not change what it wrote."""
-    home = tmp_path_factory.getbasetemp()
-    home = home if worker_id == "master" else home.parent
 
     def made(name, command, *options):
         out = home / name

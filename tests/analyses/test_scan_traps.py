@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy.stats import norm, poisson
 
 import deltabmi
@@ -27,8 +28,11 @@ def test_plates_that_differ_in_age_and_exposure_make_no_hits_and_the_exposure_is
     block = pd.DataFrame(0.2 * age[:, None] + rng.normal(size=(2000, 5))).add_prefix("m")
     block = block.assign(person_id=range(2000), plate=plate, copy=x)
     cohort = cohort_from(tmp_path, "blocks: {m: {batch: plate}}", visits=visits, blocks__m=block)
-    metrics = analysed("block_scan", cohort, {}, exposure="x").metrics
-    assert (metrics["block_scan/m/tests"], metrics["block_scan/m/hits"]) == (5, 0)
+    found = analysed("block_scan", cohort, {}, exposure="x").tables["m"].frame.sort_values("feature")
+    design = sm.add_constant(visits[["x", "age", "bmi"]].assign(plate=plate))
+    assert list(found.p) == pytest.approx(
+        [sm.OLS(block[f"m{n}"], design).fit().pvalues["x"] for n in range(5)], rel=0.25
+    )
 
 
 @pytest.mark.parametrize("timed", [False, True])

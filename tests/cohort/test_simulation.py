@@ -12,7 +12,15 @@ from tests.helpers import heartbeat
 
 @pytest.mark.parametrize("effect", [0, 0.5])
 def test_the_planted_ratio_is_in_the_written_tables(tmp_path, effect):
-    folder = deltabmi.run("simulate", f"out={tmp_path}/c", "people=8000", "ecgs=false", f"effect={effect}")
+    folder = deltabmi.run(
+        "simulate",
+        f"out={tmp_path}/c",
+        "people=8000",
+        "ecgs=false",
+        "omics=false",
+        "genetics=false",
+        f"effect={effect}",
+    )
     cohort = deltabmi.load_cohort(folder)
     first = cohort.visits.drop_duplicates("person_id")
     table = follow_up(cohort, "hypertension", first, 90).table.assign(

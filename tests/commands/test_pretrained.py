@@ -12,7 +12,7 @@ from tests.helpers import QUIET, cli, folder_data, heartbeat, metrics_of, write_
 def test_it_is_small_and_holds_no_person():
     files = [file for file in PRETRAINED.rglob("*") if file.is_file()]
     assert sum(file.stat().st_size for file in files) < 5e6
-    assert {file.suffix for file in files} == {".json", ".yaml", ".safetensors"}
+    assert {file.suffix for file in files} == {".json", ".yaml", ".safetensors", ".txt"}
 
 
 def test_every_sample_gets_a_number_or_a_reason(real_data, tmp_path):
@@ -72,6 +72,7 @@ def test_a_child_and_a_table_with_a_gap_get_no_number(tmp_path):
     table = pd.DataFrame(heartbeat().T, columns=[f"{lead} (mV)" for lead in STANDARD_LEADS])
     table[1000:2500] = np.nan
     table.to_csv(tmp_path / "gap.csv", index=False, na_rep="NaN")
+    write_muse(tmp_path / "adult.xml", heartbeat())
     rows = deltabmi.run("predict", f"input={tmp_path}", "ecg.fs=500", f"out={tmp_path.parent}/child.csv")
-    assert rows.predicted.isna().all()
-    assert [problem.split()[0] for problem in rows.problem] == ["under", "gaps"]
+    assert rows.predicted.isna().tolist() == [False, True, True]
+    assert [problem.split()[0] for problem in rows.problem[1:]] == ["under", "gaps"]

@@ -12,7 +12,16 @@ from tests.helpers import train_on
 
 # A model takes those that it has.
 QUICK = {"epochs": 1, "members": 1, "passes": 1, "width": 0.06, "windows": 1, "trees": 10, "max_trees": 10}
-QUICK |= {"penalties": 10, "inner_folds": 3, "nulls": 1, "resamples": 1, "prefilter": 2, "categories": 1}
+QUICK |= {
+    "penalties": 10,
+    "inner_folds": 3,
+    "nulls": 1,
+    "resamples": 1,
+    "prefilter": 2,
+    "categories": 1,
+    "rate": 100,
+    "stem_rate": 100,
+}
 
 
 def space_of(name):

@@ -41,7 +41,7 @@ def test_the_cox_lasso_is_glmnets_and_keeps_what_was_planted():
     x = correlated_table()[0]
     time, event = -np.log(rotation(47)) / np.exp(0.6 * x[:, 0] - 0.4 * x[:, 1]), rotation(53) < 0.7
     *_, beta = cox_path(RiskSets(time, event, np.ones(240)), np.asfortranarray(x), np.array([0.2, 0.1, 0.04]))
-    np.testing.assert_allclose(beta, R.filter(like="cox_lasso"), atol=1e-4)
+    np.testing.assert_allclose(beta, R.filter(like="penalised_cox"), atol=1e-4)
     assert list(np.sign(cox_lasso(time, event, x, ROWS % 10)[:2])) == [1, -1]
     assert np.abs(cox_lasso(-np.log(rotation(47)), event, x, ROWS % 10)).max() < 0.1
 

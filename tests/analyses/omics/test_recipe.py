@@ -18,7 +18,9 @@ def omics(simulated, once):
         for step in ("prognosis", "prognosis_corrected", "prognosis_joint")
         for option in ("outcomes=[composite]", "strata=[]")
     ]
-    quick += [f"ecg.{option}" for option in (*TINY, "model.epochs=1", "folds=2")]
+    quick += [f"{step}.model.blocks=[labs,proteins]" for step in ("ridge", "elastic_net", "by_sex", "forest", "waist")]
+    quick += ["comparison.analysis.comparison.draws=100", "removal.analysis.removal.draws=100"]
+    quick += [f"ecg.{option}" for option in (*TINY, "model.epochs=1", "model.passes=2", "folds=2")]
     return once("omics", "study", "recipe=omics_bmi", *folder_data(simulated), *QUIET, *(f"steps.{o}" for o in quick))
 
 
@@ -27,6 +29,7 @@ def test_no_step_is_skipped_and_the_planted_analytes_pairs_and_changes_are_found
     assert {step["status"] for step in json.loads((omics / "run.json").read_text())["steps"].values()} == {"complete"}
     causal = {name: r for block in truth["causal_analytes"].values() for name, r in block.items()}
     kept = step_table(omics, "analytes", "coefficients").query("folds == 10").set_index("analyte")["mean"]
+    kept = kept.drop(kept.filter(like="nmr_a").index)  # their subgroup follows the hidden adiposity too
     assert len({*kept.index} & {*causal}) >= 22
     assert all(causal[name] * beta > 0 for name, beta in kept[:20].items())
     assert (

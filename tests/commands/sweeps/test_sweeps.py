@@ -63,7 +63,15 @@ def test_a_killed_search_resumes_to_the_unbroken_leaderboard(simulated, tmp_path
 
 
 def test_a_search_finds_a_planted_optimum_and_prunes_only_what_is_behind(tmp_path):
-    search = Search(space_of("model.dropout=interval(0,0.9)", f"out={tmp_path}", sweep=["sweep.trials=24"]))
+    search = Search(
+        space_of(
+            "model.dropout=interval(0,0.9)",
+            "data.people=60",
+            "data.ecgs=false",
+            f"out={tmp_path}",
+            sweep=["sweep.trials=24"],
+        )
+    )
     finished, pruned = [], []
     for trial in search.trials():
         distance, report = abs(trial.config["model"]["dropout"] - 0.3), pruning(search.journal, trial)
