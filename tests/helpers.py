@@ -21,6 +21,7 @@ from deltabmi.ecg.record import STANDARD_LEADS
 from deltabmi.runs.folder import Run
 
 TINY = ["model.members=1", "model.epochs=3", "model.passes=4", "model.batch_size=32", "model.windows=4"]
+TINY += ["model.leads=[I,II,V2,V5]", "model.channels=[16,16,16,24]"]
 QUIET = ["logger.mode=disabled"]
 HEART = Heart(axis=45, voltage=1, heart_rate=70, pr_ms=160, qrs_ms=92, qt_ms=390, chest_rotation=20)
 

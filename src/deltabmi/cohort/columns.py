@@ -183,11 +183,15 @@ class Columns:
         cells = self.cells[name]
         if cells.dtype == object:
             decimal, group = (",", r"\.") if self.decimal == "," else (r"\.", ",")
-            text = self.text(name).str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3})", "", regex=True)
+            whole = self.text(name)
+            # With a decimal point, what already reads as a number needs no tidying.
+            odd = whole.notna() & (pd.to_numeric(whole, errors="coerce").isna() if self.decimal != "," else True)
+            text = whole[odd].str.replace("−", "-").str.replace(r"(?<=\d)[\s'’](?=\d{3})", "", regex=True)
             if self.decimal:
                 grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}({group}\d{{3}})+({decimal}\d+)?", na=False)
                 text = text.mask(grouped, text.str.replace(group, "", regex=True))
-            cells = text.str.replace(",", ".") if self.decimal == "," else text
+            cells = whole.copy()
+            cells[odd] = (text.str.replace(",", ".") if self.decimal == "," else text).to_numpy()
         numbers = pd.to_numeric(cells, errors="coerce").astype(float)
         return numbers.where(np.isfinite(numbers))
 

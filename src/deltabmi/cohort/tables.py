@@ -174,15 +174,13 @@ def _require_key(path: Path, headers: list[list[str]], keys: Collection[str]) ->
 
 
 def _decimal_mark(lines: list[str], separator: str, skip: set[int]) -> str | None:
-    cells = {
-        cell.strip()
-        for row in csv.reader(lines[: max(50, 5_000_000 // (1 + len(lines[0])))] if lines else [], delimiter=separator)
-        for position, cell in enumerate(row)
-        if position not in skip
-    }
-    if any(map(DECIMAL_COMMA.fullmatch, cells)):
-        return ","
-    return "." if any(map(DECIMAL_POINT.fullmatch, cells)) else None
+    lines = lines[: max(50, 5_000_000 // (1 + len(lines[0])))] if lines else []
+    for mark, pattern in ((",", DECIMAL_COMMA), (".", DECIMAL_POINT)):
+        sign = '"' if mark == separator else mark  # a cell holds the separator only within quotes
+        rows = csv.reader(lines if any(sign in line for line in lines) else [], delimiter=separator)
+        if any(pattern.fullmatch(cell.strip()) for row in rows for at, cell in enumerate(row) if at not in skip):
+            return mark
+    return None
 
 
 def _tidy(path: Path, cells: pd.DataFrame, header: list[str]) -> pd.DataFrame:

@@ -49,7 +49,7 @@ def test_a_grid_ranks_like_with_like_on_validation_and_goes_on_after_a_failure(b
 
 def test_a_killed_search_resumes_to_the_unbroken_leaderboard(simulated, tmp_path):
     search = ["sweep=resnet", "sweep.trials=3", "launcher.jobs=1", *TINY, "model.width=0.25", *folder_data(simulated)]
-    search += ["model.passes=1", "model.spatial_ridge=false", "model.leads=[I,II]"]
+    search += ["model.passes=1", "model.spatial_ridge=false", "trainer.threads=1", "model.epochs=2"]
     killed = subprocess.Popen([sys.executable, TRAIN, "-m", *search, *QUIET, f"out={tmp_path}/killed"])
     while not (tmp_path / "killed/0/checkpoints/last.ckpt").exists():
         assert killed.poll() is None
