@@ -7,6 +7,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 import deltabmi
+from deltabmi.commands.catalogue import collect_rarely
 from deltabmi.plots import style
 from tests.helpers import QUIET, folder_data, study_options
 
@@ -20,7 +21,8 @@ def home(tmp_path_factory, worker_id):
     home = tmp_path_factory.getbasetemp()
     home = home if worker_id == "master" else home.parent
     os.environ["DELTABMI_CACHE"] = str(home / "cache")
-    style.DPI = 50  # nobody looks at these figures
+    style.DPI, style.STYLE["figure.constrained_layout.use"] = 50, False  # nobody looks at these figures
+    collect_rarely()
     return home
 
 

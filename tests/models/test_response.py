@@ -121,6 +121,7 @@ def test_a_catalog_score_is_matched_by_allele_and_strand(tmp_path):
 def test_the_recipe_finds_the_planted_predictors_and_scores_from_any_blocks(simulated, tmp_path):
     options = [f"steps.response.{o}" for o in (*QUICK, "model.genes=[SIM3E]")]
     options += ["steps.response.model.blocks=[metabolites,microbiome,meal_test,snps,risk_scores]"]
+    options += ["steps.response.model.most_added=2"]
     options += [f"steps.accuracy.analysis.response.{o}" for o in ("repeats=2", "permutations=19", "draws=200")]
     deltabmi.run("study", "recipe=weight_loss_response", *folder_data(simulated), f"out={tmp_path}", *QUIET, *options)
     metrics = metrics_of(tmp_path / "accuracy")

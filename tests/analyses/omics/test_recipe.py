@@ -18,7 +18,10 @@ def omics(simulated, once):
         for step in ("prognosis", "prognosis_corrected", "prognosis_joint")
         for option in ("outcomes=[composite]", "strata=[]")
     ]
-    quick += [f"{step}.model.blocks=[labs,proteins]" for step in ("ridge", "elastic_net", "by_sex", "forest", "waist")]
+    quick += [
+        f"{step}.model.blocks=[labs,proteins]"
+        for step in ("ridge", "elastic_net", "by_sex", "forest", "waist", "xgboost")
+    ]
     quick += ["comparison.analysis.comparison.draws=100", "removal.analysis.removal.draws=100"]
     quick += [f"ecg.{option}" for option in (*TINY, "model.epochs=1", "model.passes=2", "folds=2")]
     return once("omics", "study", "recipe=omics_bmi", *folder_data(simulated), *QUIET, *(f"steps.{o}" for o in quick))

@@ -1,5 +1,6 @@
 """What the subgroup models share. They see no outcome, so they learn once from everyone and score everyone."""
 
+import json
 from abc import abstractmethod
 from dataclasses import dataclass, replace
 from typing import Any
@@ -43,6 +44,7 @@ class SubgroupModel(TableModel):
     def fit(self, inputs: Inputs, target: str, job: Job) -> pd.DataFrame:
         self.target, self.known_panel = "", inputs.data.panel
         self.learn(inputs, inputs.visits.drop_duplicates("person_id"), job)
+        self.facts = json.loads(json.dumps(self.facts), parse_constant=lambda _: None)  # a test not reached is NaN
         return pd.DataFrame()
 
     def score(self, inputs: Inputs, trainer: Trainer) -> pd.DataFrame:
